@@ -1,0 +1,1 @@
+//! Answers a request with an LLM that follows the chosen skills.

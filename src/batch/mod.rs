@@ -1,0 +1,1 @@
+//! Routes request logs in bulk.

@@ -1,0 +1,1 @@
+//! Measures selection against labelled requests.

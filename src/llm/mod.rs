@@ -1,0 +1,1 @@
+//! Clients for Anthropic Messages and OpenAI-compatible servers.

@@ -1,0 +1,1 @@
+//! Summarises classified logs and evaluations.

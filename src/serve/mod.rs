@@ -1,0 +1,1 @@
+//! The prompt hook, the MCP server and the HTTP API.
