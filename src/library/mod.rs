@@ -1,69 +1,51 @@
 //! The skills found in some folders: scopes, precedence and trust.
 
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+mod load;
+mod plugins;
+mod scan;
+mod sources;
+mod stamp;
+pub mod trust;
+
+use std::io;
+use std::path::PathBuf;
+
+use rapidfuzz::distance::osa;
+
+pub use scan::Scan;
+pub use sources::{Project, Sources, user_library};
 
 use crate::skill::{Problem, Skill};
 
 /// Why a library cannot be read at all.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {}
-
-/// The folders that make up a library, in order of precedence.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sources {}
-
-impl Sources {
-    /// Exactly these folders. They count as trusted.
-    pub fn named(_folders: &[PathBuf]) -> Result<Self, Error> {
-        todo!()
-    }
-
-    /// The project's folders from `start` up to the repository root, the user's, then `organisation`.
-    pub fn discover(_start: &Path, _organisation: &[PathBuf]) -> Result<Self, Error> {
-        todo!()
-    }
-
-    /// The project whose skills are among the sources without the user's trust.
-    pub fn untrusted_project(&self) -> Option<&Path> {
-        todo!()
-    }
-
-    /// The sources less those of an untrusted project.
-    pub fn trusted(&self) -> Self {
-        todo!()
-    }
-
-    /// The folders that exist, absolute, in order of precedence.
-    pub fn folders(&self) -> Vec<&Path> {
-        todo!()
-    }
-
-    /// Finds the skill files without reading them.
-    pub fn scan(&self) -> Scan {
-        todo!()
-    }
-}
-
-/// The skill files of a library at one moment.
-#[derive(Debug)]
-pub struct Scan {}
-
-impl Scan {
-    /// Changes when any file that loading reads is added, removed, renamed or written.
-    pub fn fingerprint(&self) -> u128 {
-        todo!()
-    }
-
-    /// When the most recently changed of those files changed.
-    pub fn last_change(&self) -> Option<SystemTime> {
-        todo!()
-    }
-
-    /// Reads the files, on all cores.
-    pub fn load(&self) -> Library {
-        todo!()
-    }
+#[non_exhaustive]
+pub enum Error {
+    /// A folder that was named cannot be opened.
+    #[error("cannot open the folder {}", path.display())]
+    Folder {
+        /// The folder, as it was named.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// A file was named where a folder of skills belongs.
+    #[error("{} is a file; name the folder that holds it", .0.display())]
+    NotAFolder(PathBuf),
+    /// A file cannot be read or written.
+    #[error("cannot update {}", path.display())]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The list of trusted projects holds one UTF-8 path a line, and this path does not fit.
+    #[error("cannot trust {0:?}: its path has a line break or is not UTF-8; rename the folder")]
+    UntrustablePath(PathBuf),
+    /// There is nowhere to keep the user's files.
+    #[error(transparent)]
+    NoHome(#[from] crate::dirs::NoHome),
 }
 
 /// The skills that loaded, and what went wrong.
@@ -73,4 +55,34 @@ pub struct Library {
     pub skills: Vec<Skill>,
     /// Warnings and skips, shadowing included.
     pub problems: Vec<Problem>,
+}
+
+/// The one of `names` that `name` was most likely meant to be, if any is close.
+///
+/// ```
+/// use skillroute::library::nearest_name;
+///
+/// let names = ["release-note", "fix-tests"];
+/// assert_eq!(nearest_name("relaese_notes", names).as_deref(), Some("release-note"));
+/// assert_eq!(nearest_name("weather", names), None);
+/// ```
+pub fn nearest_name<S: AsRef<str>>(
+    name: &str,
+    names: impl IntoIterator<Item = S>,
+) -> Option<String> {
+    const CLOSE: f64 = 0.6;
+    /// No name is this long, and comparing costs the product of the lengths.
+    const MAX_BYTES: usize = 1024;
+    let fold = |name: &str| name.to_lowercase().replace(['_', ' '], "-");
+    let wanted = Some(fold(name)).filter(|name| name.len() <= MAX_BYTES)?;
+    let comparator = osa::BatchComparator::new(wanted.chars());
+    let scored = names.into_iter().map(|candidate| {
+        let folded = fold(candidate.as_ref());
+        let similarity = comparator.normalized_similarity(folded.chars());
+        // A part of a name, such as a plugin's skill without the plugin, is close too.
+        let is_part = wanted.len() >= 3 && folded.contains(&wanted);
+        (if is_part { CLOSE + (1.0 - CLOSE) * similarity } else { similarity }, candidate)
+    });
+    let best = scored.filter(|(score, _)| *score >= CLOSE).min_by(|a, b| b.0.total_cmp(&a.0));
+    best.map(|(_, name)| name.as_ref().to_owned())
 }

@@ -1,8 +1,27 @@
 //! One SKILL.md: its front matter, body and resources.
 
+mod document;
+mod fields;
+mod finding;
+mod front_matter;
+mod loose;
+mod prompt;
+mod read;
+mod resources;
+mod spec;
+mod yaml;
+
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+pub(crate) use document::Markup;
+pub use finding::Rule;
+pub(crate) use finding::{Finding, Weight};
+pub use prompt::catalogue;
+pub(crate) use read::{CODEX_POLICY, Reading, is_skill_file_name};
+pub(crate) use resources::is_private_name;
+pub use resources::{MAX_RESOURCE_BYTES, ResourceError};
 
 /// One Agent Skill.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,7 +58,7 @@ pub enum Severity {
 
 /// Something wrong with a skill's file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[error("{}: {message}", path.display())]
+#[error("{}: {message}", place(path, *line))]
 pub struct Problem {
     /// The file or folder at fault.
     pub path: PathBuf,
@@ -51,33 +70,26 @@ pub struct Problem {
     pub message: String,
 }
 
-/// Why a resource cannot be read.
-#[derive(Debug, thiserror::Error)]
-pub enum ResourceError {}
+/// `path:line`, as editors read it.
+pub(crate) fn place(path: &Path, line: Option<usize>) -> String {
+    line.map_or_else(|| path.display().to_string(), |line| format!("{}:{line}", path.display()))
+}
 
 impl Skill {
     /// Reads a skill leniently, with what was wrong in it.
-    pub fn load(_path: &Path) -> Result<(Skill, Vec<Problem>), Problem> {
-        todo!()
+    ///
+    /// ```
+    /// let (skill, problems) = skillroute::Skill::load("skills/release-note/SKILL.md".as_ref())?;
+    /// assert_eq!((skill.name.as_str(), problems.len()), ("release-note", 0));
+    /// # Ok::<(), skillroute::skill::Problem>(())
+    /// ```
+    pub fn load(path: &Path) -> Result<(Skill, Vec<Problem>), Problem> {
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        Reading::of(&path).map(Reading::lenient).map_err(|finding| finding.skipped(&path))
     }
 
     /// The skill's own folder. A flat file has none.
     pub fn folder(&self) -> Option<&Path> {
-        todo!()
-    }
-
-    /// The files beside the SKILL.md, as sorted `/`-separated relative paths.
-    pub fn resources(&self) -> Vec<String> {
-        todo!()
-    }
-
-    /// Reads one file of the skill's folder. Nothing outside it can be read, through `..` or a link.
-    pub fn read_resource(&self, _relative: &str) -> Result<Vec<u8>, ResourceError> {
-        todo!()
-    }
-
-    /// The `<skill_content>` block that activates the skill: `body`, its folder and its resources.
-    pub fn activation(&self, _body: &str) -> String {
-        todo!()
+        read::own_folder(&self.path)
     }
 }
