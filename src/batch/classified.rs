@@ -11,7 +11,7 @@ use super::output::sheet;
 use super::row::{Mark, ROUTE, ROUTE_ERROR, not_an_object};
 use super::time;
 use crate::Decision;
-use crate::table::same_name;
+use crate::table::{same_name, unguarded};
 
 /// One row of a classified file.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +61,7 @@ impl Classified {
             decision
         } else if let Some(decision) = sheet::decision(&row) {
             self.seen_route = true;
-            request = request.map(sheet::unguarded);
+            request = request.map(|text| unguarded(&text).into());
             decision
         } else if self.seen_route {
             Err(at_line("the row has no decision"))

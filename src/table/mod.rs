@@ -1,4 +1,4 @@
-//! Reads CSV and TSV as spreadsheets save them.
+//! Reads CSV and TSV as spreadsheets save them, and writes CSV that is safe to open in one.
 //!
 //! ```
 //! use skillroute::table::{Table, decode, is_request_field, request_field};
@@ -15,12 +15,14 @@ mod field;
 mod layout;
 mod records;
 mod text;
+mod writer;
 
 use std::io;
 
 pub use encoding_rs::Encoding;
 pub use field::{FieldError, REQUEST_FIELDS, is_request_field, request_field, same_name};
 pub use text::{MAX_ROW_BYTES, Text, UnknownEncoding, decode, encoding};
+pub use writer::{Writer, unguarded};
 
 use records::Records;
 
