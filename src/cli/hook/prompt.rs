@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use skillroute::library::trust;
 use skillroute::router::MAX_REQUEST_BYTES;
 use skillroute::serve::hook::{Conversation, DEADLINE, Event, Host, Reply};
 use skillroute::{Options, Router, Strategy, dirs};
@@ -19,8 +20,6 @@ use crate::cli::serve::without_llm;
 
 /// How long a finished answer waits for the scan of a large library.
 const SCAN_PATIENCE: Duration = Duration::from_millis(50);
-/// Stands among a conversation's skills once the user has heard that a project is not trusted.
-const TOLD_OF_TRUST: &str = "/trust";
 
 /// What the working threads tell the one that keeps the deadline.
 enum News {
@@ -88,26 +87,17 @@ fn work(host: Option<Host>, common: &Common, news: &Sender<News>) -> anyhow::Res
     let Some(request) = event.request() else { return Ok(()) };
     let project = event.cwd.clone().filter(|cwd| cwd.is_dir()).unwrap_or_else(|| ".".into());
     let options = without_llm(common.settings_in(&project, Audience::Model)?).options;
-    let untrusted = untrusted_project(&options)?;
+    let sources = (!options.is_frozen()).then(|| options.sources()).transpose()?;
 
     let _ = news.send(News::Opening(project));
     let router = open_now(options, news)?;
     let given = conversation.as_ref().map(Conversation::given).unwrap_or_default();
     let mut reply =
         Reply::new(&router, &router.route(request)?, host.unwrap_or(event.host()), &given);
-    reply.notice = untrusted.filter(|_| !given.iter().any(|item| item == TOLD_OF_TRUST)).map(|project| {
-        let project = project.display();
-        format!("skillroute leaves out the skills of {project} until you run `skillroute trust` there.")
-    });
+    reply.notice =
+        sources.as_ref().and_then(trust::notice_once).map(|notice| format!("skillroute: {notice}"));
     let _ = news.send(News::Answer(reply, conversation));
     Ok(())
-}
-
-fn untrusted_project(options: &Options) -> anyhow::Result<Option<PathBuf>> {
-    if options.is_frozen() {
-        return Ok(None);
-    }
-    Ok(options.sources()?.untrusted_project().map(Path::to_owned))
 }
 
 /// The index as it is on disk, checked for freshness meanwhile; or else word search, which needs no model.
@@ -117,10 +107,9 @@ fn open_now(options: Options, news: &Sender<News>) -> anyhow::Result<Router> {
         None
     });
     let Some(router) = ready else {
-        if !options.strategy.needs_model() {
-            return Ok(Router::open(&options)?);
-        }
-        return Ok(Router::open(&Options { strategy: Strategy::Bm25, ..options })?);
+        let strategy =
+            if options.strategy.needs_model() { Strategy::Bm25 } else { options.strategy };
+        return Ok(Router::open(&Options { strategy, ..options })?);
     };
     let (checked, news) = (router.clone(), news.clone());
     thread::Builder::new().spawn(move || {
@@ -132,12 +121,11 @@ fn open_now(options: Options, news: &Sender<News>) -> anyhow::Result<Router> {
 }
 
 /// Only what was really printed counts as given.
-fn deliver(mut reply: Reply, conversation: Option<Conversation>) -> anyhow::Result<()> {
+fn deliver(reply: Reply, conversation: Option<Conversation>) -> anyhow::Result<()> {
     if reply.is_empty() {
         return Ok(());
     }
     output::json(&reply.to_json())?;
-    reply.skills.extend(reply.notice.map(|_| TOLD_OF_TRUST.into()));
     let recorded = conversation.map_or(Ok(()), |conversation| conversation.record(&reply.skills));
     recorded.context("cannot remember this conversation's skills in the cache folder")
 }
