@@ -1,10 +1,12 @@
 //! The skills found in some folders: scopes, precedence and trust.
 
+pub mod check;
 mod load;
 mod plugins;
 mod scan;
 mod sources;
 mod stamp;
+pub mod starter;
 pub mod trust;
 
 use std::io;
@@ -22,7 +24,7 @@ use crate::skill::{Problem, Skill};
 #[non_exhaustive]
 pub enum Error {
     /// A folder that was named cannot be opened.
-    #[error("cannot open the folder {}", path.display())]
+    #[error("cannot open {}", path.display())]
     Folder {
         /// The folder, as it was named.
         path: PathBuf,
@@ -32,8 +34,8 @@ pub enum Error {
     /// A file was named where a folder of skills belongs.
     #[error("{} is a file; name the folder that holds it", .0.display())]
     NotAFolder(PathBuf),
-    /// A file cannot be read or written.
-    #[error("cannot update {}", path.display())]
+    /// A file cannot be written.
+    #[error("cannot write {}", path.display())]
     Write {
         /// The file.
         path: PathBuf,

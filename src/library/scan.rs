@@ -13,15 +13,15 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::sources::Root;
 use super::stamp::{FileId, Stamp};
-use crate::skill::{CODEX_POLICY, Finding, Rule, is_private_name, is_skill_file_name};
+use crate::skill::{
+    CODEX_POLICY, Finding, RESOURCE_FOLDERS, Rule, is_private_name, is_skill_file_name,
+};
 
 const MAX_DEPTH: usize = 16;
 const MAX_FOLDERS: usize = 1_000_000;
 /// Fewer folders than this are listed sooner than threads can start.
 const PARALLEL_FROM: usize = 128;
 
-/// The folders in which a skill keeps its own files.
-const RESOURCE_FOLDERS: [&str; 3] = ["references", "assets", "scripts"];
 /// Markdown files that describe a folder or instruct an agent, in any language (`README.ja.md`).
 const NOT_SKILLS: [&str; 8] = [
     "README",
@@ -71,6 +71,19 @@ impl Scan {
         let mut seen = FxHashSet::with_capacity_and_hasher(scan.files.len(), Default::default());
         scan.files.retain(|file| seen.insert(file.stamp.id));
         scan
+    }
+
+    /// Adds one file, wherever it lies.
+    pub(super) fn add_file(&mut self, file: &Path) -> io::Result<()> {
+        let file = std::path::absolute(file)?;
+        let folder = file.parent().unwrap_or(&file).canonicalize()?;
+        let path = folder.join(file.file_name().unwrap_or_default());
+        let stamp = Stamp::new(&path, &fs::metadata(&path)?);
+        if !self.files.iter().any(|known| known.stamp.id == stamp.id) {
+            let codex_policy = codex_policy(&folder);
+            self.files.push(Found { path, root: self.plugins.len(), stamp, codex_policy });
+        }
+        Ok(())
     }
 
     /// Whether no file that may be a skill was found.

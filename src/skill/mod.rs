@@ -20,8 +20,8 @@ pub use finding::Rule;
 pub(crate) use finding::{Finding, Weight};
 pub use prompt::catalogue;
 pub(crate) use read::{CODEX_POLICY, Reading, is_skill_file_name};
-pub(crate) use resources::is_private_name;
 pub use resources::{MAX_RESOURCE_BYTES, ResourceError};
+pub(crate) use resources::{RESOURCE_FOLDERS, is_private_name};
 
 /// One Agent Skill.
 #[derive(Clone, Debug, Default, PartialEq)]

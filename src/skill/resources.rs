@@ -11,6 +11,8 @@ use super::Skill;
 /// The largest resource that is read, in bytes.
 pub const MAX_RESOURCE_BYTES: u64 = 16 << 20;
 const MAX_LISTED: usize = 10_000;
+/// The folders in which a skill keeps its own files.
+pub(crate) const RESOURCE_FOLDERS: [&str; 3] = ["references", "assets", "scripts"];
 
 /// Why a resource cannot be read.
 #[derive(Debug, thiserror::Error)]
