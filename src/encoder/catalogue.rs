@@ -60,6 +60,7 @@ impl CatalogueModel {
 pub(super) struct PinnedFile {
     pub path: String,
     pub bytes: u64,
+    /// Empty where only the size is known.
     pub sha256: String,
 }
 

@@ -52,6 +52,21 @@ pub enum Error {
     #[error("SKILLROUTE_KERNEL is {name:?}, but this processor runs only: {usable}")]
     Kernel { name: String, usable: String },
 
+    #[error(
+        "{model} runs on ONNX Runtime, which this build leaves out; \
+         install skillroute with `--features fastembed`"
+    )]
+    NeedsFastembed { model: String },
+
+    #[error("fastembed has no model {name:?}; it has {known}")]
+    UnknownToFastembed { name: String, known: String },
+
+    #[error(
+        "cannot load ONNX Runtime (install it, for example with `pip install onnxruntime`, \
+         and set ORT_DYLIB_PATH to its libonnxruntime file)"
+    )]
+    NoRuntime { source: Cause },
+
     #[error("cannot run {model}")]
     Run { model: String, source: Cause },
 

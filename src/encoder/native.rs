@@ -10,7 +10,7 @@ use super::catalogue::Prefixes;
 use super::file::Reader;
 use super::network::{Network, Scratch};
 use super::tokenizer::Tokenizer;
-use super::{Error, Role, Window};
+use super::{Backend, Error, Role, Window};
 
 /// Texts are packed end to end into passes of about this many tokens, which share each read of
 /// the weights.
@@ -39,15 +39,36 @@ impl Native {
         Some(Self { path: path.to_owned(), file, model, idle: Mutex::default() })
     }
 
-    pub fn token_ids(&self, text: &str, role: Role, window: Window) -> Result<Vec<u32>, Error> {
+    fn run(&self, texts: &[Vec<u32>], out: &mut [f32]) {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut scratch = idle().pop().unwrap_or_default();
+        self.model.network.run(&self.file, texts, &mut scratch, out);
+        idle().push(scratch);
+    }
+}
+
+impl Backend for Native {
+    fn identity(&self) -> &str {
+        &self.model.identity
+    }
+
+    fn dimension(&self) -> usize {
+        self.model.network.width
+    }
+
+    fn as_native(&self) -> Option<&Native> {
+        Some(self)
+    }
+
+    fn token_ids(&self, text: &str, role: Role, window: Window) -> Result<Vec<u32>, Error> {
         let Model { prefixes, tokenizer, network, .. } = &self.model;
         tokenizer
             .encode(&self.file, &prefixes.apply(role, text), window.within(network.max_tokens))
             .map_err(|source| Error::Run { model: self.model.identity.clone(), source })
     }
 
-    pub fn embed(&self, texts: &[&str], role: Role, window: Window) -> Result<Vec<f32>, Error> {
-        let width = self.model.network.width;
+    fn embed(&self, texts: &[&str], role: Role, window: Window) -> Result<Vec<f32>, Error> {
+        let width = self.dimension();
         let mut vectors = vec![0.0; texts.len() * width];
         // A lone text does not wait for a thread pool to start or wake.
         if let [text] = texts {
@@ -59,13 +80,6 @@ impl Native {
             passes.into_par_iter().with_max_len(1).for_each(|(texts, out)| self.run(texts, out));
         }
         Ok(vectors)
-    }
-
-    fn run(&self, texts: &[Vec<u32>], out: &mut [f32]) {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut scratch = idle().pop().unwrap_or_default();
-        self.model.network.run(&self.file, texts, &mut scratch, out);
-        idle().push(scratch);
     }
 }
 

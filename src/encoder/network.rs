@@ -196,7 +196,25 @@ impl Network {
         }
     }
 
-    pub fn bind<'a>(&self, file: &'a Reader, layer: &'a Linear) -> linear::Linear<'a> {
+    /// Runs only the integer products for `tokens` tokens, and counts their multiplications.
+    pub fn run_products_alone(&self, file: &Reader, tokens: usize) -> usize {
+        let [mut narrow, mut wide]: [Quantized; 2] = Default::default();
+        narrow.set(&vec![1.0; tokens * self.width], self.width);
+        wide.set(&vec![1.0; tokens * self.inner_width], self.inner_width);
+        let (mut sums, mut count) = (Buffer::default(), 0);
+        for Layer { project, merge, expand, contract, .. } in &self.layers {
+            for (layer, input) in
+                [(project, &narrow), (merge, &narrow), (expand, &narrow), (contract, &wide)]
+            {
+                self.bind(file, layer)
+                    .multiply(input, &mut sums, |tile| _ = std::hint::black_box(tile));
+                count += tokens * layer.weights.len();
+            }
+        }
+        count
+    }
+
+    fn bind<'a>(&self, file: &'a Reader, layer: &'a Linear) -> linear::Linear<'a> {
         linear::Linear {
             kernel: self.kernel,
             weights: file.get(&layer.weights),

@@ -39,23 +39,26 @@ impl Source {
         Self { folder, identity: pinned_identity(model), prefixes: model.prefixes.clone() }
     }
 
-    /// Reads all of `files` to learn which model they are.
-    pub fn identify(folder: &Path, files: &[&str]) -> Result<Self, Error> {
-        let mut source = Self {
-            folder: folder.to_owned(),
-            identity: String::new(),
-            prefixes: Prefixes::default(),
-        };
+    /// The model in `folder`, whose identity is known.
+    pub fn local(folder: &Path, identity: String) -> Result<Self, Error> {
+        if let Some(model) = catalogue().iter().find(|model| pinned_identity(model) == identity) {
+            return Ok(Self::pinned(model, folder.to_owned()));
+        }
+        let source = Self { folder: folder.to_owned(), identity, prefixes: Prefixes::default() };
         source.check_modules()?;
+        Ok(Self { prefixes: source.prompts()?, ..source })
+    }
+
+    /// Reads all of `files` to learn which model they are.
+    pub fn identify(folder: &Path, files: &[&str]) -> Result<String, Error> {
+        let source = Self::local(folder, String::new())?;
         let checksum = |file: &&str| sha256(&source.path(file)).map_err(source.unreadable(file));
         let checksums: Vec<_> = files.iter().map(checksum).collect::<Result<_, _>>()?;
         if let Some(model) = catalogue().iter().find(|model| model.checksums() == checksums) {
-            return Ok(Self::pinned(model, source.folder));
+            return Ok(pinned_identity(model));
         }
-        source.prefixes = source.prompts()?;
         let parts = checksums.iter().chain([&source.prefixes.request, &source.prefixes.skill]);
-        source.identity = identity("local", &parts.map(String::as_str).collect::<Vec<_>>());
-        Ok(source)
+        Ok(identity("local", &parts.map(String::as_str).collect::<Vec<_>>()))
     }
 
     /// Refuses a model with a step after pooling, which would be left out.
@@ -111,9 +114,12 @@ impl Source {
         self.folder.join(file)
     }
 
+    pub fn bytes(&self, file: &str) -> Result<Vec<u8>, Error> {
+        fs::read(self.path(file)).map_err(self.unreadable(file))
+    }
+
     pub fn text(&self, file: &str) -> Result<String, Error> {
-        let bytes = fs::read(self.path(file)).map_err(self.unreadable(file))?;
-        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+        Ok(encoding_rs::UTF_8.decode(&self.bytes(file)?).0.into_owned())
     }
 
     pub fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T, Error> {
@@ -153,7 +159,7 @@ pub fn pinned_identity(model: &CatalogueModel) -> String {
     identity(model.name(), &model.checksums())
 }
 
-fn identity(name: &str, parts: &[&str]) -> String {
+pub fn identity(name: &str, parts: &[&str]) -> String {
     format!("{name}@{}", hex(&Sha256::digest(parts.join("\0"))[..8]))
 }
 

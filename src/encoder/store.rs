@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Error;
-use super::catalogue::{self, CatalogueModel};
+use super::catalogue::CatalogueModel;
 use super::convert::convert;
 use super::file::{VERSION, Writer, lock};
 use super::hub::Hub;
@@ -16,24 +16,6 @@ use super::native::Native;
 use super::source::{FILES, OPTIONAL_FILES, Source, pinned_identity};
 use crate::dirs;
 use crate::progress::{Progress, Unit};
-
-/// Where a model's files come from.
-#[derive(Clone, Copy)]
-pub enum Origin<'a> {
-    Catalogue(&'static CatalogueModel),
-    Folder(&'a Path),
-}
-
-impl<'a> Origin<'a> {
-    /// A catalogue name comes first, so that a folder in the working directory cannot stand in for it.
-    pub fn of(model: &'a str) -> Result<Self, Error> {
-        match catalogue::find(model) {
-            Some(model) => Ok(Self::Catalogue(model)),
-            None if Path::new(model).is_dir() => Ok(Self::Folder(Path::new(model))),
-            None => Err(Error::Unknown { model: model.to_owned() }),
-        }
-    }
-}
 
 pub struct Store {
     folder: PathBuf,
@@ -54,32 +36,40 @@ impl Store {
         Ok(Self { folder: dirs::models()?, kernels })
     }
 
-    /// The model, if it has been converted.
-    pub fn find(&self, origin: Origin) -> Option<Native> {
-        self.load(&match origin {
-            Origin::Catalogue(model) => pinned_identity(model),
-            Origin::Folder(folder) => fs::read_to_string(self.note_path(folder)).ok()?,
+    /// A catalogue model. Without `progress`, it is neither downloaded nor converted.
+    pub fn pinned(
+        &self,
+        model: &CatalogueModel,
+        progress: Option<&Progress>,
+    ) -> Result<Option<Native>, Error> {
+        self.load_or_convert(&pinned_identity(model), progress, |progress| {
+            Ok(Source::pinned(model, Hub::from_env()?.fetch(model, progress)?))
         })
     }
 
-    /// Downloads and converts the model, as far as that is still needed.
-    pub fn make(&self, origin: Origin, progress: &Progress) -> Result<Native, Error> {
-        match origin {
-            Origin::Catalogue(model) => {
-                self.load_or_convert(&pinned_identity(model), progress, || {
-                    Ok(Source::pinned(model, Hub::from_env()?.fetch(model, progress)?))
-                })
-            }
-            Origin::Folder(folder) => {
-                let note = self.note_path(folder);
-                let source = Source::identify(folder, &FILES)?;
-                let identity = source.identity.clone();
-                let native = self.load_or_convert(&identity, progress, || Ok(source))?;
-                // Without the note, the folder is just read again next time.
-                let _ = fs::write(note, identity);
-                Ok(native)
-            }
+    /// The model in `folder`. Without `progress`, it is not converted.
+    pub fn local(
+        &self,
+        folder: &Path,
+        progress: Option<&Progress>,
+    ) -> Result<Option<Native>, Error> {
+        let identity = self.identify(folder, &FILES)?;
+        self.load_or_convert(&identity.clone(), progress, |_| Source::local(folder, identity))
+    }
+
+    /// The identity of `files`, which are read only if they have changed since the last time.
+    pub fn identify(&self, folder: &Path, files: &[&str]) -> Result<String, Error> {
+        let note = self.note_path(folder, files);
+        if let Some(identity) =
+            fs::read(&note).ok().and_then(|json| serde_json::from_slice(&json).ok())
+        {
+            return Ok(identity);
         }
+        let identity = Source::identify(folder, files)?;
+        // Without the note, the files are just read again next time.
+        let _ = fs::create_dir_all(&self.folder)
+            .and_then(|()| fs::write(note, serde_json::to_vec(&identity)?));
+        Ok(identity)
     }
 
     fn load(&self, identity: &str) -> Option<Native> {
@@ -91,12 +81,23 @@ impl Store {
     fn load_or_convert(
         &self,
         identity: &str,
+        progress: Option<&Progress>,
+        source: impl FnOnce(&Progress) -> Result<Source, Error>,
+    ) -> Result<Option<Native>, Error> {
+        match (self.load(identity), progress) {
+            (None, Some(progress)) => {
+                self.convert(identity, progress, || source(progress)).map(Some)
+            }
+            (loaded, _) => Ok(loaded),
+        }
+    }
+
+    fn convert(
+        &self,
+        identity: &str,
         progress: &Progress,
         source: impl FnOnce() -> Result<Source, Error>,
     ) -> Result<Native, Error> {
-        if let Some(native) = self.load(identity) {
-            return Ok(native);
-        }
         let path = self.model_path(identity);
         let unwritable = |source| Error::Cache {
             path: path.clone(),
@@ -125,7 +126,7 @@ impl Store {
     }
 
     /// The file that holds a folder's identity. Its name changes when any of the folder's files does.
-    fn note_path(&self, folder: &Path) -> PathBuf {
+    fn note_path(&self, folder: &Path, files: &[&str]) -> PathBuf {
         let stamp = |file: &&str| {
             let metadata = fs::metadata(folder.join(file)).ok()?;
             #[cfg(unix)]
@@ -137,8 +138,8 @@ impl Store {
             let changed = metadata.created().ok();
             Some((metadata.len(), metadata.modified().ok(), changed))
         };
-        let stamps: Vec<_> = FILES.iter().chain(&OPTIONAL_FILES).map(stamp).collect();
+        let stamps: Vec<_> = files.iter().chain(&OPTIONAL_FILES).map(stamp).collect();
         let key = format!("{:?}{stamps:?}", folder.canonicalize().ok());
-        self.folder.join(format!("folder-{:032x}.identity", xxh3_128(key.as_bytes())))
+        self.folder.join(format!("folder-{:032x}.json", xxh3_128(key.as_bytes())))
     }
 }

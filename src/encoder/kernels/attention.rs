@@ -103,10 +103,10 @@ fn product<I: Isa>(
         // SAFETY: the assertions cover the last element that is read of each.
         unsafe {
             let vector = floats.load_ptr(right);
-            for (row, sum) in sums.iter_mut().enumerate() {
+            unroll!(row in [0, 1, 2, 3, 4, 5, 6, 7] {
                 let value = *left.wrapping_add(row.wrapping_mul(row_stride));
-                *sum = floats.mul_add(floats.splat(value), vector, *sum);
-            }
+                sums[row] = floats.mul_add(floats.splat(value), vector, sums[row]);
+            });
         }
         (left, right) = (left.wrapping_add(column_stride), right.wrapping_add(right_stride));
     }

@@ -20,7 +20,7 @@ pub const PANEL: usize = 64;
 pub enum Kernel {
     /// rten-gemm.
     Portable,
-    /// rten-gemm with seven-bit weights, which cannot overflow its AVX2 kernel.
+    /// rten-gemm, with weights small enough not to overflow its AVX2 kernel.
     Narrow,
     /// This crate's AVX-512 VNNI kernel.
     #[cfg(target_arch = "x86_64")]
@@ -47,14 +47,24 @@ impl Kernel {
         }
     }
 
+    /// The magnitude that must fit in a signed byte.
+    fn extent(self, weights: &[f32]) -> f32 {
+        let extents = weights.as_chunks().0.iter().map(|&[a, b]: &[f32; 2]| match self {
+            // AVX2 adds two neighbouring products in sixteen bits, so their weights share the room.
+            Self::Narrow => a.abs().max(b.abs()).max((a + b).abs()),
+            _ => a.abs().max(b.abs()),
+        });
+        extents.fold(0.0, f32::max)
+    }
+
     /// Quantises `weights`, which has a row for each of the outputs that `bias` counts.
     pub fn prepare(self, weights: &[f32], bias: &[f32]) -> (Vec<i8>, Vec<Columns>) {
         let inputs = weights.len() / bias.len();
-        let largest = if self == Self::Narrow { 64.0 } else { 127.0 };
+
         let mut columns = vec![Columns::zeroed(); bias.len() / PANEL];
         let mut whole = Vec::with_capacity(weights.len());
         for (output, row) in weights.chunks_exact(inputs).enumerate() {
-            let step = row.iter().fold(f32::MIN_POSITIVE, |most, w| most.max(w.abs())) / largest;
+            let step = self.extent(row).max(f32::MIN_POSITIVE) / 127.0;
             whole.extend(row.iter().map(|w| (w / step + 0.5f32.copysign(*w)) as i8));
             let sum: i32 = whole[output * inputs..].iter().map(|&w| i32::from(w)).sum();
             let (panel, at) = (&mut columns[output / PANEL], output % PANEL);

@@ -24,10 +24,19 @@ macro_rules! simd_fn {
     };
 }
 
+/// Repeats a block for each index, so that a tile stays in registers at any optimisation level.
+macro_rules! unroll {
+    ($index:ident in [$($value:literal),*] $body:block) => {
+        $({ let $index: usize = $value; $body })*
+    };
+}
+
 pub mod attention;
 pub mod linear;
 mod portable;
 pub mod rows;
+#[cfg(test)]
+mod tests;
 #[cfg(target_arch = "x86_64")]
 mod vnni;
 

@@ -71,23 +71,24 @@ fn multiply_tile<const COUNT: usize>(
     let groups = inputs / 4;
     let ahead_step = (ahead_bytes / groups).div_ceil(2).min(64);
     let (mut rows, mut panel) = (rows.as_ptr().cast::<i32>(), panel.as_ptr().cast());
-    let mut sums = [[_mm512_setzero_si512(); VECTORS]; COUNT];
+    let mut sums = [[_mm512_setzero_si512(); VECTORS]; ROWS];
     for _ in 0..groups {
-        for _ in 0..2 {
-            _mm_prefetch::<_MM_HINT_T1>(ahead);
-            ahead = ahead.wrapping_add(ahead_step);
-        }
+        _mm_prefetch::<_MM_HINT_T1>(ahead);
+        _mm_prefetch::<_MM_HINT_T1>(ahead.wrapping_add(ahead_step));
+        ahead = ahead.wrapping_add(2 * ahead_step);
         // SAFETY: the panel is aligned, and holds one such array for each group.
         let weights: [__m512i; VECTORS] = unsafe { *panel };
-        for (row, sums) in sums.iter_mut().enumerate() {
-            // SAFETY: the rows are aligned, and each holds one `i32` for each group.
-            let bytes = _mm512_set1_epi32(unsafe { *rows.wrapping_add(row.wrapping_mul(groups)) });
-            sums[0] = _mm512_dpbusd_epi32(sums[0], bytes, weights[0]);
-            sums[1] = _mm512_dpbusd_epi32(sums[1], bytes, weights[1]);
-            sums[2] = _mm512_dpbusd_epi32(sums[2], bytes, weights[2]);
-            sums[3] = _mm512_dpbusd_epi32(sums[3], bytes, weights[3]);
-        }
+        unroll!(row in [0, 1, 2, 3, 4, 5] {
+            if row < COUNT {
+                // SAFETY: the rows are aligned, and each holds one `i32` for each group.
+                let four = unsafe { *rows.wrapping_add(row.wrapping_mul(groups)) };
+                let bytes = _mm512_set1_epi32(four);
+                unroll!(at in [0, 1, 2, 3] {
+                    sums[row][at] = _mm512_dpbusd_epi32(sums[row][at], bytes, weights[at]);
+                });
+            }
+        });
         (rows, panel) = (rows.wrapping_add(1), panel.wrapping_add(1));
     }
-    out[..COUNT].copy_from_slice(&sums);
+    *out = sums;
 }

@@ -19,11 +19,6 @@ pub use convert::convert;
 use pieces::Pieces;
 use vocabulary::Vocabulary;
 
-/// Tokens read beyond a window's edge, so that a word cut in two changes nothing within it.
-const MARGIN_TOKENS: usize = 64;
-/// The most that is read from either end of a text, however few tokens it holds.
-const MAX_END_BYTES: usize = 1 << 18;
-
 #[derive(Serialize, Deserialize)]
 pub struct Tokenizer {
     /// A `tokenizer.json` whose only vocabulary is the added tokens, numbered from zero.
@@ -79,26 +74,8 @@ impl Tokenizer {
     /// The ids of the part of `text` that `window` keeps, between the special tokens.
     pub fn encode(&self, file: &Reader, text: &str, window: Window) -> Result<Vec<u32>, Cause> {
         let special = self.opening.len() + self.closing.len();
-        let head = window.head.saturating_sub(special);
-        let tail = window.tail.saturating_sub(special.saturating_sub(window.head));
-        let mut reach = (head.max(tail) + MARGIN_TOKENS) * 6;
-        let (front, back) = loop {
-            if text.len() <= 2 * reach {
-                let mut front = self.ids(file, text)?;
-                let back = front.split_off(head.min(front.len()));
-                break (front, back);
-            }
-            let front = self.ids(file, &text[..text.floor_char_boundary(reach)])?;
-            let back = self.ids(file, &text[text.ceil_char_boundary(text.len() - reach)..])?;
-            let enough = front.len() >= head + MARGIN_TOKENS && back.len() >= tail + MARGIN_TOKENS;
-            if enough || reach >= MAX_END_BYTES {
-                break (front, back);
-            }
-            reach = MAX_END_BYTES.min(reach * 4);
-        };
-        let (front, back) =
-            (&front[..head.min(front.len())], &back[back.len().saturating_sub(tail)..]);
-        Ok([&self.opening, front, back, &self.closing].concat())
+        let (front, back) = window.select(text, special, |part| self.ids(file, &text[part]))?;
+        Ok([&self.opening[..], &front, &back, &self.closing].concat())
     }
 
     fn ids(&self, file: &Reader, text: &str) -> Result<Vec<u32>, Cause> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use reqwest::blocking::{Client, Response};
-use reqwest::{StatusCode, header};
+use reqwest::{Method, StatusCode, header};
 
 use super::catalogue::{CatalogueModel, PinnedFile};
 use super::file::lock;
@@ -14,6 +14,9 @@ use super::source::sha256;
 use super::{Cause, Error};
 use crate::progress::{Progress, Unit};
 use crate::{dirs, net};
+
+#[cfg(feature = "fastembed")]
+mod latest;
 
 const ATTEMPTS: u32 = 3;
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
@@ -59,7 +62,11 @@ impl Hub {
         Ok(Self {
             cache: cache
                 .map_or_else(|| home.map(|home| home.join(".cache/huggingface/hub")), Ok)?,
-            endpoint: text("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into()),
+            endpoint: text("HF_ENDPOINT")
+                .as_deref()
+                .unwrap_or("https://huggingface.co")
+                .trim_end_matches('/')
+                .into(),
             token: text("HF_TOKEN"),
             offline: text("HF_HUB_OFFLINE").is_some_and(is_on),
             timeout: Duration::from_secs(seconds.map_or(DEFAULT_TIMEOUT_SECONDS, u64::from)),
@@ -68,7 +75,7 @@ impl Hub {
 
     /// The folder that holds `model`, once every file in it matches its checksum.
     pub fn fetch(&self, model: &CatalogueModel, progress: &Progress) -> Result<PathBuf, Error> {
-        let repository = format!("models--{}", model.repository.replace('/', "--"));
+        let repository = folder_name(&model.repository);
         let snapshot = self.cache.join(&repository).join("snapshots").join(&model.revision);
         let is_missing = |file: &&PinnedFile| !is_whole(&snapshot.join(&file.path), file);
         let missing: Vec<_> = model.files.iter().filter(is_missing).collect();
@@ -99,10 +106,13 @@ impl Hub {
             }
             Ok(())
         };
-        // reqwest's blocking client panics on a thread of an async runtime, which a caller's may be.
-        let outcome = std::thread::scope(|scope| scope.spawn(download_all).join());
+        let outcome = on_plain_thread(download_all);
         progress.step(&task, Unit::Bytes, total, total);
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| snapshot)
+        outcome.map(|()| snapshot)
+    }
+
+    fn file_url(&self, model: &CatalogueModel, path: &str) -> String {
+        format!("{}/{}/resolve/{}/{path}", self.endpoint, model.repository, model.revision)
     }
 
     /// Downloads beside `path`, carrying on from an earlier attempt, and renames what is verified.
@@ -113,12 +123,7 @@ impl Hub {
         path: &Path,
         report: &dyn Fn(u64),
     ) -> Result<(), Error> {
-        let CatalogueModel { repository, revision, .. } = model;
-        let url = format!(
-            "{}/{repository}/resolve/{revision}/{}",
-            self.endpoint.trim_end_matches('/'),
-            file.path
-        );
+        let url = self.file_url(model, &file.path);
         let partial = path.with_added_extension("incomplete");
         let mut attempt = 1;
         loop {
@@ -147,7 +152,7 @@ impl Hub {
     ) -> Result<(), Failure> {
         let held = fs::metadata(partial).map_or(0, |metadata| metadata.len());
         let held = if held < file.bytes { held } else { 0 };
-        let response = self.request(url, held)?;
+        let response = self.request(Method::GET, url, held)?;
         let mut done = if response.status() == StatusCode::PARTIAL_CONTENT { held } else { 0 };
         let mut out = fs::create_dir_all(partial.parent().unwrap_or(partial))
             .and_then(|()| {
@@ -172,18 +177,18 @@ impl Hub {
         if !is_whole(partial, file) {
             fs::remove_file(partial).map_err(Failure::Disk)?;
             return Err(Failure::Passing(
-                "what the server sent does not match the pinned checksum".into(),
+                "what the server sent does not have the expected size and checksum".into(),
             ));
         }
         Ok(())
     }
 
-    fn request(&self, url: &str, from: u64) -> Result<Response, Failure> {
+    fn request(&self, method: Method, url: &str, from: u64) -> Result<Response, Failure> {
         let client: Client = net::client()
             .timeout(self.timeout)
             .build()
             .map_err(|cause| Failure::Refused(cause.into()))?;
-        let mut request = client.get(url);
+        let mut request = client.request(method, url);
         if let Some(token) = &self.token {
             // reqwest drops this header when a redirect leaves the host.
             request = request.bearer_auth(token);
@@ -204,9 +209,21 @@ impl Hub {
     }
 }
 
+/// Runs `work` outside any async runtime or thread pool that the caller may be on.
+///
+/// reqwest's blocking client panics within a runtime.
+pub fn on_plain_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let outcome = std::thread::scope(|scope| scope.spawn(work).join());
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn folder_name(repository: &str) -> String {
+    format!("models--{}", repository.replace('/', "--"))
+}
+
 fn is_whole(path: &Path, file: &PinnedFile) -> bool {
     fs::metadata(path).is_ok_and(|metadata| metadata.len() == file.bytes)
-        && sha256(path).is_ok_and(|checksum| checksum == file.sha256)
+        && (file.sha256.is_empty() || sha256(path).is_ok_and(|checksum| checksum == file.sha256))
 }
 
 fn unwritable(path: &Path, source: io::Error) -> Error {
