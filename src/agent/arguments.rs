@@ -12,7 +12,7 @@ const MAX_ARGUMENT_BYTES: usize = 4096;
 
 /// The arguments, if `request` calls the skill as `/name` or `$name`: what follows that word,
 /// or what precedes it where nothing does.
-pub(super) fn of_invocation<'a>(request: &'a str, name: &str) -> Option<&'a str> {
+pub(crate) fn of_invocation<'a>(request: &'a str, name: &str) -> Option<&'a str> {
     let in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '/');
     request.match_indices(['/', '$', '／', '＄']).find_map(|(at, sigil)| {
         let (before, rest) = (&request[..at], &request[at + sigil.len()..]);
@@ -27,7 +27,7 @@ pub(super) fn of_invocation<'a>(request: &'a str, name: &str) -> Option<&'a str>
 /// The skill's body with its placeholders filled in.
 ///
 /// Without `arguments` the skill was not called by name, so a `$1` in it is left to the shell.
-pub(super) fn fill(skill: &Skill, arguments: Option<&str>, project: &Path, id: &str) -> String {
+pub(crate) fn fill(skill: &Skill, arguments: Option<&str>, project: &Path, id: &str) -> String {
     let arguments = arguments.filter(|arguments| arguments.len() <= MAX_ARGUMENT_BYTES);
     // An apostrophe in prose is an unclosed quote to the shell.
     let words = arguments.map_or_else(Vec::new, |text| {

@@ -5,7 +5,7 @@
 //! allow. An [`LlmSelector`] lets the model make the decision.
 
 mod active;
-mod arguments;
+pub(crate) mod arguments;
 mod command;
 mod files;
 mod history;
