@@ -1,8 +1,9 @@
 //! Turns text into unit vectors.
 //!
 //! A model is downloaded (`hub`) or read from a folder (`source`), and converted once (`convert`)
-//! into one memory-mapped file (`file`, `store`). `native` then runs its `tokenizer` and its
-//! `network` in int8, on the SIMD code in `kernels`. `onnx` runs other models through fastembed.
+//! into one memory-mapped file (`file`, `store`). `native` then runs its `tokenizer`, and a
+//! `pass` through its `network` on the int8 SIMD code in `kernels`. `onnx` runs other models
+//! through fastembed.
 
 mod catalogue;
 mod convert;
@@ -15,6 +16,7 @@ mod network;
 #[cfg(feature = "fastembed")]
 mod onnx;
 mod origin;
+mod pass;
 mod source;
 mod store;
 mod tokenizer;

@@ -6,7 +6,8 @@ use super::Shape;
 use super::checkpoint::{Checkpoint, Dense};
 use crate::encoder::Error;
 use crate::encoder::kernels::linear::Finish;
-use crate::encoder::network::{Layer, Network, add};
+use crate::encoder::kernels::rows::add;
+use crate::encoder::network::{Layer, Network};
 use crate::encoder::source::{CONFIG, Source};
 
 #[derive(Deserialize)]

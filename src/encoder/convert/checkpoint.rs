@@ -27,9 +27,9 @@ pub struct Dense {
 }
 
 impl Dense {
-    /// Folds attention's scaling into the queries, which are the first outputs.
+    /// Folds attention's scaling, and its change to base 2, into the queries, which are the first outputs.
     pub fn scale_queries(mut self, shape: &Shape) -> Self {
-        let factor = (shape.head_width as f32).sqrt().recip();
+        let factor = std::f32::consts::LOG2_E / (shape.head_width as f32).sqrt();
         let weights = self.weights[..shape.width * shape.width].iter_mut();
         weights.chain(&mut self.bias[..shape.width]).for_each(|x| *x *= factor);
         self

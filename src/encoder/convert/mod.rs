@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 
 use super::file::Writer;
 use super::kernels::ROW_MULTIPLE;
-use super::kernels::linear::{Activation, Kernel};
+use super::kernels::curves::Activation;
+use super::kernels::linear::Kernel;
 use super::native::Model;
 use super::network::Pooling;
 use super::source::{CONFIG, POOLING, Source, TOKENIZER, WEIGHTS};

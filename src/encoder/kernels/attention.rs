@@ -4,11 +4,10 @@
 
 use std::ops::Range;
 
+use rten_simd::Isa;
 use rten_simd::ops::{BitOps, FloatOps, NumOps};
-use rten_simd::{Isa, SimdUnaryOp};
-use rten_vecmath::Exp;
 
-use super::Buffer;
+use super::{Buffer, curves};
 
 /// Queries that are scored together: the lanes of the widest vector.
 const QUERIES: usize = 16;
@@ -16,13 +15,14 @@ const QUERIES: usize = 16;
 const TILE: usize = 8;
 /// Rows that must follow a text's last, because keys are read a tile at a time. They change nothing.
 pub const SPARE_ROWS: usize = TILE;
-/// Lower scores are raised to this, which keeps their weights out of the slow subnormal range.
-const FLOOR: f32 = -60.0;
+/// A key that scores this far below the best gets no weight at all.
+const NEGLIGIBLE: f32 = -64.0;
 
 /// One text's projections.
 #[derive(Clone, Copy)]
 pub struct Text<'a> {
-    /// For each token: its query (already scaled), key and value, each `width` long.
+    /// For each token: its query, key and value, each `width` long. Queries are scaled already,
+    /// so that a score is the base-2 logarithm of a weight.
     pub rows: &'a [f32],
     /// The distance between rows.
     pub stride: usize,
@@ -34,15 +34,15 @@ pub struct Text<'a> {
 }
 
 simd_fn! {
-    /// Fills `out` with the context of the text's first tokens, as many as it has rows for.
-    pub fn attend<'a>(isa, text: Text<'a>, scratch: &'a mut Buffer<f32>, out: &'a mut [f32]) {
+    /// Fills `out` with the context of the tokens from `from` on, as many as it has rows for.
+    pub fn attend<'a>(isa, text: Text<'a>, from: usize, scratch: &'a mut Buffer<f32>, out: &'a mut [f32]) {
         let (floats, lanes) = (isa.f32(), isa.f32().len());
         let Text { rows, stride, tokens, width, head_width, reach } = text;
         let (transposed, scores) =
             scratch.take((head_width + tokens + TILE) * QUERIES).split_at_mut(head_width * QUERIES);
         for head in (0..width).step_by(head_width) {
             for (block, out) in out.chunks_mut(QUERIES * width).enumerate() {
-                let (first, count) = (block * QUERIES, out.len() / width);
+                let (first, count) = (from + block * QUERIES, out.len() / width);
                 let keys = first.saturating_sub(reach)..tokens.min(first + count + reach);
                 for query in 0..count {
                     let values = &rows[(first + query) * stride + head..][..head_width];
@@ -144,7 +144,8 @@ fn exponentiate<I: Isa>(isa: I, scores: &mut [f32], lane: usize) -> I::F32 {
     let mut total = floats.zero();
     for scores in scores.chunks_exact_mut(QUERIES) {
         let gap = floats.sub(floats.load(&scores[lane..]), best);
-        let weight = Exp::apply(isa, floats.max(gap, floats.splat(FLOOR)));
+        let counts = floats.gt(gap, floats.splat(NEGLIGIBLE));
+        let weight = floats.select(curves::exp2(isa, gap), floats.zero(), counts);
         total = floats.add(total, weight);
         floats.store(weight, &mut scores[lane..]);
     }

@@ -1,11 +1,11 @@
 //! A linear layer in int8, with a scale for each token and for each output.
 
 use bytemuck::{Pod, Zeroable};
+use rten_simd::Isa;
 use rten_simd::ops::{BitOps, FloatOps, NumOps, ToFloat};
-use rten_simd::{Isa, SimdUnaryOp};
-use rten_vecmath::{Gelu, Silu};
 use serde::{Deserialize, Serialize};
 
+use super::curves::Activation;
 pub use super::portable::Packed;
 use super::rows::{Quantized, Scale};
 #[cfg(target_arch = "x86_64")]
@@ -89,13 +89,6 @@ pub struct Columns {
     biases: [f32; PANEL],
 }
 
-/// The function between a feed-forward block's two layers.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Activation {
-    Gelu,
-    Silu,
-}
-
 /// What becomes of a layer's results.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Finish {
@@ -169,7 +162,7 @@ simd_fn! {
                 let out = &mut out[row * stride + tile.panel * PANEL / 2..][..PANEL / 2];
                 for vector in 0..PANEL / 2 / lanes {
                     let at = vector * lanes;
-                    let value = activate(isa, activation, restore(isa, sums, columns, scale, at));
+                    let value = activation.apply(isa, restore(isa, sums, columns, scale, at));
                     let gate = restore(isa, sums, columns, scale, PANEL / 2 + at);
                     floats.store(floats.mul(value, gate), &mut out[at..]);
                 }
@@ -181,7 +174,7 @@ simd_fn! {
                 let value = restore(isa, sums, columns, scale, at);
                 let value = match how {
                     Finish::Add => floats.add(value, floats.load(&out[at..])),
-                    Finish::Activate(activation) => activate(isa, activation, value),
+                    Finish::Activate(activation) => activation.apply(isa, value),
                     Finish::Store | Finish::Gate(_) => value,
                 };
                 floats.store(value, &mut out[at..]);
@@ -205,12 +198,4 @@ fn restore<I: Isa>(
         floats.mul_sub_from(floats.splat(scale.zero), floats.load(&columns.sums[at..]), sums);
     let step = floats.mul(floats.splat(scale.step), floats.load(&columns.steps[at..]));
     floats.mul_add(centred, step, floats.load(&columns.biases[at..]))
-}
-
-#[inline(always)]
-fn activate<I: Isa>(isa: I, activation: Activation, x: I::F32) -> I::F32 {
-    match activation {
-        Activation::Gelu => Gelu {}.eval(isa, x),
-        Activation::Silu => Silu {}.eval(isa, x),
-    }
 }

@@ -32,6 +32,7 @@ macro_rules! unroll {
 }
 
 pub mod attention;
+pub mod curves;
 pub mod linear;
 mod portable;
 pub mod rows;

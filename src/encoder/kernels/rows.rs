@@ -121,3 +121,7 @@ simd_fn! {
         }
     }
 }
+
+pub fn add(sum: &mut [f32], row: &[f32]) {
+    sum.iter_mut().zip(row).for_each(|(sum, x)| *sum += x);
+}

@@ -1,8 +1,12 @@
 //! Each kernel against the obvious loop.
 
+use rten_simd::{Isa, SimdUnaryOp};
+use rten_vecmath::{Gelu, Silu};
+
 use super::Buffer;
 use super::attention::{SPARE_ROWS, Text, attend};
-use super::linear::{Activation, Finish, Kernel, Linear, PANEL, Packed};
+use super::curves::Activation;
+use super::linear::{Finish, Kernel, Linear, PANEL, Packed};
 use super::rows::{Quantized, normalize};
 
 const INPUTS: usize = 128;
@@ -126,7 +130,7 @@ fn attention_agrees() {
         for query in 0..tokens {
             for head in (0..width).step_by(head_width) {
                 let keys = (0..tokens).filter(|key| key.abs_diff(query) <= reach);
-                let weight = |key| dot(part(query, head), part(key, width + head)).exp();
+                let weight = |key| dot(part(query, head), part(key, width + head)).exp2();
                 let total: f32 = keys.clone().map(weight).sum();
                 let share = |key, i: usize| weight(key) / total * part(key, 2 * width + head)[i];
                 expected.extend(
@@ -134,11 +138,28 @@ fn attention_agrees() {
                 );
             }
         }
-        for queries in [1, tokens] {
-            let mut actual = vec![0.0; queries * width];
+        let run = |from: usize, queries: usize| {
+            let mut context = vec![0.0; queries * width];
             let text = Text { rows: &rows, stride, tokens, width, head_width, reach };
-            attend(text, &mut Buffer::default(), &mut actual);
-            assert_close(&actual, &expected[..queries * width], 1e-4);
+            attend(text, from, &mut Buffer::default(), &mut context);
+            context
+        };
+        assert_close(&run(0, tokens), &expected, 1e-4);
+        assert_eq!([run(0, 1), run(1, tokens - 1)].concat(), run(0, tokens));
+    }
+}
+
+#[test]
+fn curves_agree_with_the_exact_ones() {
+    struct Curve(Activation);
+    impl SimdUnaryOp<f32> for Curve {
+        fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
+            self.0.apply(isa, x)
         }
+    }
+    for x in (-3000..3000).map(|step| step as f32 / 100.0).chain([-1e9, -1e3, 1e3, 1e9]) {
+        let gelu = Curve(Activation::Gelu).scalar_eval(x) - Gelu {}.scalar_eval(x);
+        let silu = Curve(Activation::Silu).scalar_eval(x) - Silu {}.scalar_eval(x);
+        assert!(gelu.abs() < 1e-4 && silu.abs() < 1e-4, "at {x}: {gelu}, {silu}");
     }
 }
