@@ -219,7 +219,9 @@ impl Walk {
         };
         // Entries are sorted, so SKILL.md comes before its other spellings.
         let own_file = entries.iter().position(|(name, _)| is_skill_file_name(name));
-        let in_skill = place.in_skill || own_file.is_some();
+        // A SKILL.md at the top of `skills/` is an overview, and the flat files beside it are skills.
+        let is_library = place.depth == 0 && place.path.ends_with("skills");
+        let in_skill = place.in_skill || (own_file.is_some() && !is_library);
         let has_agents = entries.iter().any(|(name, _)| name == CODEX_POLICY[0]);
 
         let mut folders = Vec::new();

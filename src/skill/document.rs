@@ -16,9 +16,9 @@ pub(super) struct Layout {
     pub front_matter: Range<usize>,
     /// The line of the opening `---`.
     pub opening_line: usize,
-    pub body_start: usize,
+    body_start: usize,
     /// The end of what stands above the front matter, if that is more than headings and comments.
-    pub prose_above: Option<usize>,
+    prose_above: Option<usize>,
 }
 
 /// The layout of `text`, or `None` if it has no front matter.
@@ -61,7 +61,23 @@ pub(super) fn layout(text: &str) -> Result<Option<Layout>, Finding> {
             break;
         }
     }
+    if names_a_skill(text.split("\n\n").next().unwrap_or("")) {
+        let message = "the front matter has no opening ---; put that line above the fields, and another below";
+        return Err(Finding::new(Rule::FrontMatter, 1, message));
+    }
     Ok(None)
+}
+
+/// Cuts `text` down to its body, and gives the line on which that starts.
+pub(super) fn into_body(mut text: String, layout: Option<&Layout>) -> (String, usize) {
+    let (kept, after) =
+        layout.map_or((0, 0), |layout| (layout.prose_above.unwrap_or(0), layout.body_start));
+    let blank = &text[after..text.len() - text[after..].trim_start().len()];
+    let start = after + blank.rfind('\n').map_or(0, |at| at + 1);
+    let line = 1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..start]).count();
+    text.replace_range(kept..start, "");
+    text.truncate(text.trim_end().len());
+    (text, line)
 }
 
 pub(super) fn unclosed(opening_line: usize) -> Finding {
@@ -85,7 +101,7 @@ fn closing_fence(text: &str, max_indent: usize) -> Option<Range<usize>> {
 }
 
 /// Whether `text` opens with fields, a name or a description among them.
-pub(super) fn names_a_skill(text: &str) -> bool {
+fn names_a_skill(text: &str) -> bool {
     let mut lines =
         text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).peekable();
     lines.peek().is_some_and(|line| loose::split_key(line).is_some())

@@ -2,7 +2,8 @@
 
 use super::front_matter::FrontMatter;
 use super::spec::same_key;
-use super::yaml::Node;
+use super::yaml::{Field, Node};
+use super::{Finding, Rule};
 
 /// Keys under which an example written as a map holds its request.
 const REQUEST_KEYS: [&str; 5] = ["request", "query", "prompt", "input", "user"];
@@ -65,4 +66,27 @@ pub(super) fn switch(node: &Node) -> Option<bool> {
         "false" | "no" | "off" | "0" => Some(false),
         _ => None,
     }
+}
+
+/// Reads `disable-model-invocation`. Whoever wrote the field with a slip in it meant to set it.
+pub(super) fn forbids_automatic_use(front: &FrontMatter, findings: &mut Vec<Finding>) -> bool {
+    let field =
+        front.get("disable-model-invocation").filter(|field| field.value.text() != Some(""));
+    field.is_some_and(|field| {
+        switch(&field.value).unwrap_or_else(|| {
+            let message =
+                "`disable-model-invocation` is neither true nor false, and is taken as true";
+            findings.push(Finding::new(Rule::Misread, field.line, message));
+            true
+        })
+    })
+}
+
+/// Every field as JSON. The name and description are text, even when they look like numbers.
+pub(super) fn properties(front: &FrontMatter) -> serde_json::Map<String, serde_json::Value> {
+    let property = |Field { key, value, .. }: &Field| {
+        let text = value.text().filter(|_| key == "name" || key == "description");
+        (key.clone(), text.map_or_else(|| value.to_json(), Into::into))
+    };
+    front.fields().map(property).collect()
 }

@@ -27,6 +27,8 @@ pub enum Rule {
     Description,
     /// An optional field has a value that the specification forbids.
     FieldValue,
+    /// An optional field has a shape that the specification does not give, but its validator passes.
+    FieldShape,
     /// Neither the specification nor a known client has this field.
     UnknownField,
     /// A field or layout of one client, or of skillroute.
@@ -67,7 +69,7 @@ impl Rule {
             Unreadable | Limit | Encoding | FrontMatter | Yaml | Name | Description
             | FieldValue | UnknownField => Weight::Error,
             Extension | Portability => Weight::ErrorIfStrict,
-            Misread | DuplicateName => Weight::Warning,
+            FieldShape | Misread | DuplicateName => Weight::Warning,
             NotASkill | WhenToUse | LongBody | MissingReference | NestedReference | Alike => {
                 Weight::Advice
             }
@@ -76,7 +78,8 @@ impl Rule {
 
     /// Whether loading mentions the fault. The rest cannot affect a decision.
     pub(super) fn matters_to_loading(self) -> bool {
-        !matches!(self, Self::FieldValue | Self::UnknownField | Self::Extension | Self::Portability)
+        use Rule::*;
+        !matches!(self, FieldValue | FieldShape | UnknownField | Extension | Portability)
     }
 }
 

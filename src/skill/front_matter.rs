@@ -121,16 +121,14 @@ fn swallows_a_field(parsed: &Parsed, pieces: &[Piece]) -> bool {
 
 /// Whether the closing `---` is missing, so that what was found is a rule in the body.
 fn runs_into_body(text: &str) -> bool {
-    text.split_once("\n\n#").is_some_and(|(_, rest)| {
-        let mut lines = rest
-            .lines()
-            .skip(1)
-            .filter(|line| !line.is_empty() && !line.starts_with(['#', ' ', '\t']));
-        lines.next().is_some_and(|line| {
-            loose::split_key(line)
-                .is_none_or(|(key, _)| !spec::is_known_field(key) && key.contains(' '))
-        })
-    })
+    let Some((_, from_heading)) = text.split_once("\n\n#") else { return false };
+    let mut below = from_heading.lines().skip(1).peekable();
+    // A comment may stand right above the items of a list.
+    if below.peek().is_some_and(|line| line.starts_with("- ")) {
+        return false;
+    }
+    let at_margin = below.find(|line| !line.is_empty() && !line.starts_with(['#', ' ', '\t']));
+    at_margin.is_some_and(|line| loose::split_key(line).is_none_or(|(key, _)| key.contains(' ')))
 }
 
 fn field_by_field(text: &str, pieces: &[Piece]) -> Result<Parsed, Finding> {

@@ -137,6 +137,8 @@ pub(super) fn diagnose(field: &str) -> Option<&'static str> {
         "brackets start a YAML list or map; quote the value"
     } else if start.starts_with(['|', '>']) || value.trim_start_matches(' ').starts_with('\n') {
         return None;
+    } else if value.lines().skip(1).any(|line| line.starts_with(|c| !matches!(c, ' ' | '#'))) {
+        "it goes on over a line that is not indented; indent that line"
     } else if start.contains(": ") || start.contains(":\n") || start.ends_with(':') {
         "it holds an unquoted colon; quote the value"
     } else if start.contains(" #") {

@@ -1,5 +1,6 @@
 //! One SKILL.md: its front matter, body and resources.
 
+mod codex;
 mod document;
 mod fields;
 mod finding;
@@ -9,17 +10,19 @@ mod prompt;
 mod read;
 mod resources;
 mod spec;
+mod text;
 mod yaml;
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use codex::CODEX_POLICY;
 pub(crate) use document::Markup;
 pub use finding::Rule;
 pub(crate) use finding::{Finding, Weight};
 pub use prompt::catalogue;
-pub(crate) use read::{CODEX_POLICY, Reading, is_skill_file_name};
+pub(crate) use read::{Reading, is_skill_file_name};
 pub use resources::{MAX_RESOURCE_BYTES, ResourceError};
 pub(crate) use resources::{RESOURCE_FOLDERS, is_private_name};
 

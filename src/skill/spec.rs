@@ -82,21 +82,22 @@ pub(super) fn check(front: &FrontMatter, folder: Option<&str>, findings: &mut Ve
             // Their absence is reported with what is used instead.
             ("name" | "description", _) => {}
             ("compatibility", Some(text)) if text.trim().is_empty() => {
-                report(Rule::FieldValue, "`compatibility` is empty; fill it in or remove it".into());
+                report(Rule::FieldShape, "`compatibility` is empty; fill it in or remove it".into());
             }
             ("compatibility", Some(text)) => {
                 too_long(text, MAX_COMPATIBILITY_CHARS).into_iter().for_each(|message| report(Rule::FieldValue, message));
             }
-            ("compatibility" | "license", None) => report(Rule::FieldValue, format!("`{key}` must be text")),
-            ("allowed-tools", None) => report(Rule::Extension, "`allowed-tools` is a list, which only some clients read; the specification asks for one space-separated string".into()),
+            ("compatibility", None) => report(Rule::FieldValue, "`compatibility` must be text".into()),
+            ("license", None) => report(Rule::FieldShape, "`license` should be text".into()),
+            ("allowed-tools", None) => report(Rule::FieldShape, "`allowed-tools` is a list, which only some clients read; the specification asks for one space-separated string".into()),
             ("license" | "allowed-tools", Some(_)) | ("metadata", Some("")) => {}
             ("metadata", _) => match value {
                 Node::Map(map) => {
                     if let Some((inner, _)) = map.iter().find(|(_, value)| value.text().is_none()) {
-                        report(Rule::Extension, format!("`metadata.{inner}` is a list or map, which only some clients read; the specification asks for text"));
+                        report(Rule::FieldShape, format!("`metadata.{inner}` is a list or map, which only some clients read; the specification asks for text"));
                     }
                 }
-                _ => report(Rule::FieldValue, "`metadata` must be a map of keys to text".into()),
+                _ => report(Rule::FieldShape, "`metadata` should be a map of keys to text".into()),
             },
             (key, _) => {
                 let (rule, message) = unspecified(key);

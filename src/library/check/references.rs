@@ -46,7 +46,7 @@ fn mentions(text: &str) -> Vec<(usize, String)> {
     let mut seen = HashSet::new();
     let mut found = Vec::new();
     for (number, line) in text.lines().enumerate() {
-        if markup.hides(line) || memchr::memchr2(b'/', b']', line.as_bytes()).is_none() {
+        if markup.hides(line) || !may_mention(line) {
             continue;
         }
         for path in links(line).chain(resource_paths(line)).filter(|path| is_relative_file(path)) {
@@ -58,6 +58,14 @@ fn mentions(text: &str) -> Vec<(usize, String)> {
         }
     }
     found
+}
+
+/// Rules out most lines at little cost.
+fn may_mention(line: &str) -> bool {
+    memchr::memchr2_iter(b'/', b'(', line.as_bytes()).any(|at| {
+        line[..at].ends_with(']')
+            || RESOURCE_FOLDERS.iter().any(|folder| line[..at].ends_with(folder))
+    })
 }
 
 /// The targets of Markdown links, other than those shown as `code`.
