@@ -79,7 +79,8 @@ fn work(host: Option<Host>, common: &Common, news: &Sender<News>) -> anyhow::Res
     let mut json = Vec::new();
     io::stdin().take(MAX_REQUEST_BYTES as u64).read_to_end(&mut json)?;
     io::copy(&mut io::stdin(), &mut io::sink())?;
-    let event = Event::parse(&json).context("stdin is not a hook event of at most 16 MiB")?;
+    let mut event = Event::parse(&json).context("stdin is not a hook event of at most 16 MiB")?;
+    event.sender = host;
     let conversation = event.conversation().map(Conversation::new).transpose()?;
     if let Some(conversation) = conversation.as_ref().filter(|_| event.is_compaction()) {
         conversation.forget();
@@ -92,8 +93,7 @@ fn work(host: Option<Host>, common: &Common, news: &Sender<News>) -> anyhow::Res
     let _ = news.send(News::Opening(project));
     let router = open_now(options, news)?;
     let given = conversation.as_ref().map(Conversation::given).unwrap_or_default();
-    let mut reply =
-        Reply::new(&router, &router.route(request)?, host.unwrap_or(event.host()), &given);
+    let mut reply = Reply::new(&router, &router.route(request)?, &event, &given);
     reply.notice =
         sources.as_ref().and_then(trust::notice_once).map(|notice| format!("skillroute: {notice}"));
     let _ = news.send(News::Answer(reply, conversation));

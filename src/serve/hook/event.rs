@@ -18,6 +18,9 @@ const CODEX_REQUEST_HEADING: &str = "## My request for Codex:";
 pub struct Event {
     /// The folder that the agent works in.
     pub cwd: Option<PathBuf>,
+    /// The host that sent the event, if it is known beforehand.
+    #[serde(skip)]
+    pub sender: Option<Host>,
     hook_event_name: Option<String>,
     prompt: Option<String>,
     session_id: Option<String>,
@@ -32,13 +35,13 @@ impl Event {
         serde_json::from_str(&encoding_rs::UTF_8.decode(json).0)
     }
 
-    /// The host that sends events of this shape.
+    /// The [`sender`](Self::sender), or else the host that sends events of this shape.
     pub fn host(&self) -> Host {
-        match self.hook_event_name.as_deref() {
+        self.sender.unwrap_or(match self.hook_event_name.as_deref() {
             Some(name) if name == Host::Gemini.prompt_event() => Host::Gemini,
             _ if !self.turn_id.is_null() => Host::Codex,
             _ => Host::Claude,
-        }
+        })
     }
 
     /// Identifies the conversation.

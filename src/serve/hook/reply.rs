@@ -4,7 +4,8 @@
 
 use serde_json::{Value, json};
 
-use super::Host;
+use super::{Event, Host};
+use crate::serve::filled_body;
 use crate::terminal::one_line;
 use crate::{Decision, Reason, Router, Skill};
 
@@ -25,13 +26,15 @@ pub struct Reply {
 impl Reply {
     /// The skills of `decision` that are not among `given`: whole where the host has room,
     /// else by name, description and path.
-    pub fn new(router: &Router, decision: &Decision, host: Host, given: &[String]) -> Self {
+    pub fn new(router: &Router, decision: &Decision, event: &Event, given: &[String]) -> Self {
+        let host = event.host();
+        let naming = event.request().filter(|_| decision.reason == Reason::Explicit);
         let chosen =
             decision.skill.iter().chain(&decision.also).filter(|name| !given.contains(name));
         // The index may be older than the file, which has the last word on whether it may fire.
         let skills: Vec<Skill> = chosen
             .filter_map(|name| router.load(name).ok())
-            .filter(|skill| !skill.explicit_only || decision.reason == Reason::Explicit)
+            .filter(|skill| !skill.explicit_only || naming.is_some())
             .collect();
         let fits = |parts: &[String]| host.fits(&parts.join("\n\n"));
         let mut parts: Vec<String> = skills.iter().map(pointer).collect();
@@ -39,7 +42,8 @@ impl Reply {
             parts.pop();
         }
         for (at, skill) in skills.iter().enumerate().take(parts.len()) {
-            let pointer = std::mem::replace(&mut parts[at], whole(skill, host));
+            let body = filled_body(skill, naming, event.cwd.as_deref(), event.conversation());
+            let pointer = std::mem::replace(&mut parts[at], whole(skill, &body, host));
             if !fits(&parts) {
                 parts[at] = pointer;
             }
@@ -76,13 +80,13 @@ fn pointer(skill: &Skill) -> String {
     format!("{opening}\nDescription: {description}\nIts instructions are in {path}")
 }
 
-fn whole(skill: &Skill, host: Host) -> String {
+fn whole(skill: &Skill, body: &str, host: Host) -> String {
     let (opening, path) = (opening(skill), skill.path.display());
     match host {
         // Gemini CLI would turn the tags of an activation into entities.
         Host::Gemini => {
-            format!("{opening} Its instructions, from {path}:\n\n{}", skill.body.trim())
+            format!("{opening} Its instructions, from {path}:\n\n{}", body.trim())
         }
-        _ => format!("{opening} Its instructions:\n\n{}", skill.activation(&skill.body)),
+        _ => format!("{opening} Its instructions:\n\n{}", skill.activation(body)),
     }
 }

@@ -44,13 +44,13 @@ impl Hook {
         if event.is_compaction() {
             self.given().pop(&conversation?);
         }
-        let (request, host) = (event.request()?.to_owned(), event.host());
+        let request = event.request()?.to_owned();
         let decision =
             self.service.route(&self.service.router(), Tuning::default(), request).await.ok()?;
         decision.skill.as_ref()?;
         let given = conversation.and_then(|id| self.given().get(&id).cloned()).unwrap_or_default();
         let reply =
-            self.service.with_router(move |router| Reply::new(router, &decision, host, &given));
+            self.service.with_router(move |router| Reply::new(router, &decision, &event, &given));
         let reply = reply.await.ok()?;
         if let Some(id) = conversation {
             self.given().get_or_insert_mut(id, Vec::new).extend_from_slice(&reply.skills);

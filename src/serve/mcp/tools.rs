@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::skills;
 use crate::serve::queue::Tuning;
-use crate::serve::{Service, describe};
+use crate::serve::{Service, describe, filled_body};
 use crate::{Decision, Reason, Router};
 
 /// Text is given in parts of this size, to stay under Claude Code's 25,000 tokens a result.
@@ -106,7 +106,7 @@ async fn reading_files<A: DeserializeOwned + Send + 'static>(
 async fn find(service: &Service, arguments: Map<String, Value>) -> Outcome {
     let Find { request } = parse(arguments)?;
     let router = service.router();
-    let decision = service.route(&router, Tuning::default(), request).await;
+    let decision = service.route(&router, Tuning::default(), request.clone()).await;
     let decision = decision.map_err(|failure| describe(&failure))?;
     let entries = decision.candidates.iter().filter_map(|skill| router.entry(&skill.name).ok());
     let descriptions: Map<_, _> =
@@ -114,17 +114,21 @@ async fn find(service: &Service, arguments: Map<String, Value>) -> Outcome {
     let mut found = json!(decision);
     found["descriptions"] = descriptions.into();
     if decision.reason == Reason::Explicit {
-        let named = service.with_router(move |router| instructions(router, &decision)).await;
+        let named =
+            service.with_router(move |router| instructions(router, &decision, &request)).await;
         found["instructions"] = named.map_err(|failure| describe(&failure))?.into();
     }
     Ok(CallToolResult::structured(found))
 }
 
 /// The skills that a request named. Those that forbid automatic use come only this way.
-fn instructions(router: &Router, decision: &Decision) -> String {
+fn instructions(router: &Router, decision: &Decision, request: &str) -> String {
     let skills =
         decision.skill.iter().chain(&decision.also).filter_map(|name| router.load(name).ok());
-    skills.map(|skill| skill.activation(&skill.body)).collect::<Vec<_>>().join("\n\n")
+    skills
+        .map(|skill| skill.activation(&filled_body(&skill, Some(request), None, None)))
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn load(router: &Router, Load { name, offset }: Load) -> Outcome {
@@ -132,7 +136,7 @@ fn load(router: &Router, Load { name, offset }: Load) -> Outcome {
     if skill.explicit_only {
         return Err(format!("{name} is used only when the user's request says /{name}"));
     }
-    part(&skill.activation(&skill.body), offset)
+    part(&skill.activation(&filled_body(&skill, None, None, None)), offset)
 }
 
 fn read(router: &Router, Read { name, path, offset }: Read) -> Outcome {
