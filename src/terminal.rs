@@ -16,13 +16,22 @@ fn takes_control(c: char) -> bool {
 /// assert_eq!(skillroute::terminal::inert("a\x1b[2Jb"), r"a\u{1b}[2Jb");
 /// ```
 pub fn inert(text: &str) -> Cow<'_, str> {
+    escaped(text, |c| c.escape_default().to_string())
+}
+
+/// JSON with the control characters that it may leave raw escaped too. Its value stays the same.
+pub fn inert_json(json: &str) -> Cow<'_, str> {
+    escaped(json, |c| format!("\\u{:04x}", u32::from(c)))
+}
+
+fn escaped(text: &str, escape: fn(char) -> String) -> Cow<'_, str> {
     if !text.contains(takes_control) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         if takes_control(c) {
-            shown.extend(c.escape_default());
+            shown += &escape(c);
         } else {
             shown.push(c);
         }

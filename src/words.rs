@@ -46,6 +46,11 @@ fn class(c: char) -> Class {
     }
 }
 
+/// Whether `word` is in a script that puts no spaces between words.
+pub(crate) fn is_unspaced(word: &str) -> bool {
+    word.starts_with(|c| class(c) == Class::Unspaced)
+}
+
 /// The terms of `text`, in order: stemmed words, and character pairs where a script has no spaces.
 ///
 /// ```

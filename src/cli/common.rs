@@ -176,11 +176,17 @@ impl Settings {
     /// Opens the router, and mentions problems and withheld skills on stderr.
     pub fn router(&self) -> anyhow::Result<Router> {
         let router = Router::open(&self.options)?;
-        if let Some(mention) = mention(&router.problems()) {
-            output::note(mention);
-        }
-        self.explain_absences(router.skills().len() == 0)?;
+        self.tell_about(&router)?;
         Ok(router)
+    }
+
+    /// Mentions on stderr what the user should know of a router that was just opened.
+    pub fn tell_about(&self, router: &Router) -> anyhow::Result<()> {
+        mention(&router.problems()).inspect(|mention| output::note(mention));
+        if let Some(cause) = &router.last_refresh().unsaved {
+            output::note(format_args!("{cause}; until then it is made anew each time"));
+        }
+        self.explain_absences(router.skills().len() == 0)
     }
 
     /// The folders that the audience may see.

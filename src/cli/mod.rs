@@ -11,6 +11,7 @@ mod eval;
 mod hook;
 mod index;
 mod init;
+mod input;
 mod learn;
 mod list;
 mod man;

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use skillroute::progress::{Progress, Step, Unit};
-use skillroute::terminal::inert;
+use skillroute::terminal::{inert, inert_json};
 
 /// Prints text that may come from a skill or a request.
 pub fn text(text: &str) -> io::Result<()> {
@@ -16,9 +16,8 @@ pub fn text(text: &str) -> io::Result<()> {
 
 /// Prints `value` as one line of JSON.
 pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(value)?;
-    line.push(b'\n');
-    io::stdout().lock().write_all(&line)
+    let line = serde_json::to_string(value)? + "\n";
+    io::stdout().lock().write_all(inert_json(&line).as_bytes())
 }
 
 /// Tells the user something beside the result.

@@ -25,6 +25,17 @@ pub enum Strategy {
 }
 
 impl Strategy {
+    /// The confidence at which a skill fires, unless the user sets or learns another.
+    pub fn default_threshold(self) -> f32 {
+        match self {
+            Self::Hybrid => 0.5,
+            Self::Dense => 0.5,
+            Self::Bm25 => 0.3,
+            Self::Keyword => 0.0,
+            Self::Fuzzy => 0.6,
+        }
+    }
+
     /// Whether the strategy runs the encoder.
     pub fn needs_model(self) -> bool {
         matches!(self, Self::Hybrid | Self::Dense)

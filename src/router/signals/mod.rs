@@ -1,0 +1,86 @@
+//! Gathers a request's candidates, and the evidence on each, into a [`Sheet`].
+
+mod letters;
+pub(crate) mod matches;
+pub(crate) mod meaning;
+pub(crate) mod query;
+pub(crate) mod rarity;
+pub(crate) mod wording;
+
+use meaning::{MEANING, Meaning, TAUGHT};
+use query::Query;
+use rarity::RarityTable;
+use wording::{QUERY_TERM, REQUEST, WORDS, Wording};
+
+use crate::index::Index;
+
+/// The candidates that word search gives.
+const BY_WORDS: usize = 20;
+
+/// Everything that the ranker knows of one request.
+#[derive(Clone, Default)]
+pub(crate) struct Sheet {
+    pub request: [f32; REQUEST],
+    pub terms: Vec<[f32; QUERY_TERM]>,
+    /// Weighs sums over terms, so that a long request is not surer for its length alone.
+    pub scale: f32,
+    /// Those that words found come first.
+    pub rows: Vec<Row>,
+    pub has_meaning: bool,
+}
+
+/// Everything that the ranker knows of one candidate.
+#[derive(Clone, Default)]
+pub(crate) struct Row {
+    pub skill: usize,
+    /// A run of numbers for each matched term, and for each matched pair.
+    pub terms: Vec<f32>,
+    pub pairs: Vec<f32>,
+    pub words: [f32; WORDS],
+    /// Each of the request's terms' part in the BM25 score.
+    pub support: Vec<f32>,
+    /// The weight of a trigger that the request has whole.
+    pub trigger: Option<f32>,
+    /// The share of the request that the skill says it is not for.
+    pub exclusion: f32,
+    pub cosine: f32,
+    pub meaning: [f32; MEANING],
+    pub in_examples: f32,
+    pub taught: Option<[f32; TAUGHT]>,
+    /// From 0 to 1: how like the request is to an example on which the skill must not fire.
+    pub warning: f32,
+}
+
+/// A sheet in the making: first from words, then, if need be, from meaning.
+pub(crate) struct Inquiry<'a> {
+    pub sheet: Sheet,
+    request: &'a str,
+    index: &'a Index,
+    wording: Wording<'a>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(request: &'a str, index: &'a Index, rarities: &RarityTable) -> Self {
+        let (wording, sheet) =
+            Wording::start(Query::new(request, index, rarities), index, BY_WORDS);
+        Self { sheet, request, index, wording }
+    }
+
+    pub fn add_meaning(&mut self, vector: &[f32]) {
+        let meaning = Meaning::new(self.index, vector);
+        let lessons = meaning.consult_examples(self.request);
+        for skill in meaning.search().chain(lessons.iter().flat_map(|lessons| lessons.skills())) {
+            self.wording.add(skill, &mut self.sheet);
+        }
+        meaning.describe(&mut self.sheet);
+        if let Some(lessons) = lessons {
+            meaning.describe_examples(&lessons, &mut self.sheet);
+        }
+    }
+}
+
+/// How far apart in meaning two skills are: 0 if alike, about 1 if unrelated.
+pub(crate) fn distance_between(index: &Index, first: usize, second: usize) -> f32 {
+    let vectors = index.vectors();
+    meaning::distance(index, vectors.dots(&vectors.probe(first), [second])[0])
+}
