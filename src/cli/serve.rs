@@ -4,10 +4,11 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
 
+use skillroute::Router;
 use skillroute::serve::http::{Access, Server};
 use skillroute::serve::{DEFAULT_QUEUE, Reload, Service};
 
-use super::common::{Audience, Common, Settings, StrategyName};
+use super::common::{Audience, Common, Settings, StrategyName, counted, mention};
 use super::output;
 
 #[derive(clap::Args)]
@@ -39,19 +40,17 @@ fn address(text: &str) -> io::Result<SocketAddr> {
 pub fn run(args: Args, common: &Common) -> anyhow::Result<ExitCode> {
     let settings = without_llm(common.settings(Audience::Model)?);
     let server = Server::bind(args.listen, Access { token: args.token, hosts: args.allow_host })?;
-    let service = start_service(&settings, args.queue)?;
+    let service = start_service(settings.router()?, args.queue)?;
     server.run(service, |address| output::note(format_args!("listening on http://{address}")))?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Opens the router, and mentions each reload on stderr.
-pub fn start_service(settings: &Settings, queue: u16) -> anyhow::Result<Service> {
-    Ok(Service::start(settings.router()?, queue, |reload| match reload {
+/// Follows the router's library, and mentions each reload on stderr.
+pub fn start_service(router: Router, queue: u16) -> anyhow::Result<Service> {
+    Ok(Service::start(router, queue, |reload| match reload {
         Reload::Done(router) => {
-            let (skills, problems) = (router.skills().len(), router.problems().len());
-            output::note(format_args!(
-                "reloaded the library (skills: {skills}, problems: {problems})"
-            ));
+            output::note(format_args!("reloaded {}", counted(router.skills().len(), "skill")));
+            mention(&router.problems()).into_iter().for_each(output::note);
         }
         Reload::Failed(cause) => output::note(format_args!("keeping the last library: {cause}")),
     })?)
@@ -59,7 +58,7 @@ pub fn start_service(settings: &Settings, queue: u16) -> anyhow::Result<Service>
 
 /// A config file may name an LLM strategy for `ask`; agents and services get the default one.
 pub fn without_llm(mut settings: Settings) -> Settings {
-    if matches!(settings.strategy, StrategyName::Llm | StrategyName::Cascade) {
+    if settings.strategy.uses_llm() {
         output::note("hook, mcp and serve call no LLM; using the hybrid strategy");
         settings.strategy = StrategyName::Hybrid;
         settings.options.strategy = settings.strategy.local();

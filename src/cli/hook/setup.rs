@@ -63,7 +63,8 @@ pub fn uninstall(args: &Args, host: Host, common: &Common) -> anyhow::Result<()>
 }
 
 fn tell(path: &Path, changed: bool, sentence: &str, common: &Common) -> anyhow::Result<()> {
-    if common.json {
+    // A broken config file must not stop an uninstall.
+    if common.settings(Audience::Model).map_or(common.json, |settings| settings.json) {
         return Ok(output::json(&json!({"path": path.to_string_lossy(), "changed": changed}))?);
     }
     Ok(output::text(&format!("{sentence} {}\n", path.display()))?)
