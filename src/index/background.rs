@@ -10,7 +10,7 @@ use super::parts::card_of;
 pub(super) const SOURCE: &str = include_str!("../../models/background.json");
 
 #[derive(Default, Deserialize)]
-pub(super) struct Background {
+pub(crate) struct Background {
     pub skills: Vec<String>,
     pub requests: Vec<String>,
     pub small_talk: Vec<String>,

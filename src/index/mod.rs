@@ -4,7 +4,7 @@
 //! `file` lay them out; `store` and `refresh` decide when and where. A [`Router`](crate::Router)
 //! does all this by itself.
 
-mod background;
+pub(crate) mod background;
 mod build;
 mod exclusions;
 mod file;
