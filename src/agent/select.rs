@@ -127,9 +127,12 @@ impl LlmSelector {
     }
 
     fn wants_help(&self, request: &str, local: &Decision) -> bool {
+        // The band reaches the threshold, or a likelier skill could be dropped with no question.
+        let threshold = self.router.threshold();
+        let unsure = UNSURE.start.min(threshold)..UNSURE.end.max(threshold);
         local.reason != Reason::Explicit
             && !request.trim().is_empty()
-            && (self.escalate == Escalate::Always || UNSURE.contains(&local.confidence))
+            && (self.escalate == Escalate::Always || unsure.contains(&local.confidence))
     }
 
     fn question(&self, request: &str, local: &Decision) -> Option<Question> {

@@ -10,6 +10,7 @@ use super::permission::Grant;
 use super::{Action, Approval, Event, Host, Rule, Status, files};
 use crate::Skill;
 use crate::llm::{ToolCall, ToolSpec};
+use crate::skill::ResourceError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Tool {
@@ -92,14 +93,14 @@ pub(super) fn offered(active: &ActiveSkills) -> Vec<ToolSpec> {
     Tool::ALL.into_iter().filter(is_offered).map(Tool::spec).collect()
 }
 
-/// Whether the resolved `path` is the skill's file or a listed resource. Hidden files are neither,
-/// so a skill at the root of a project does not give away its `.env`.
+/// Whether the resolved `path` is the skill's file, a resource, or a folder of resources.
 fn is_own_file(skill: &Skill, path: &Path) -> bool {
     let folder = skill.folder().and_then(|folder| folder.canonicalize().ok());
-    let is_visible =
-        |rest: &Path| !rest.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
-    folder.is_some_and(|folder| path.strip_prefix(folder).is_ok_and(is_visible))
-        || skill.path.canonicalize().is_ok_and(|file| file == path)
+    let relative = folder.and_then(|folder| path.strip_prefix(folder).ok()?.to_str());
+    // A mistyped resource is reported as missing, without a question to the user.
+    let is_inside =
+        |name| matches!(skill.resource_path(name), Ok(_) | Err(ResourceError::NotFound(_)));
+    relative.is_some_and(is_inside) || skill.path.canonicalize().is_ok_and(|file| file == path)
 }
 
 /// Carries out tool calls within the user's permissions.
@@ -207,9 +208,17 @@ impl Toolbox {
         Ok(())
     }
 
+    fn holds_a_key(&self, path: &Path) -> bool {
+        files::read(path).is_ok_and(|text| self.shell.secrets.appear_in(&text))
+    }
+
     fn perform(&self, action: &Action) -> Report {
         let (subject, done) = match action {
             Action::Read(path) => (path.as_path(), files::read(path).map(|text| (true, text))),
+            Action::Write { path, .. } if self.holds_a_key(path) => {
+                let why = "it holds an API key that is hidden from you, and would lose it";
+                (path.as_path(), Err(std::io::Error::other(why)))
+            }
             Action::Write { path, content } => {
                 let wrote = format!("Wrote {} bytes to {}.", content.len(), path.display());
                 (path.as_path(), files::write(path, content).map(|()| (true, wrote)))

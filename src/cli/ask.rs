@@ -3,12 +3,12 @@
 mod console;
 pub(super) mod session;
 
-use std::io::{self, Read};
 use std::process::ExitCode;
 
 use skillroute::agent::MAX_REQUEST_BYTES;
 
 use super::common::Common;
+use super::input;
 use session::{Session, SessionArgs};
 
 #[derive(clap::Args)]
@@ -21,13 +21,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<ExitCode> {
-    let mut request = args.request.join(" ");
-    if request == "-" {
-        request.clear();
-        let input = encoding_rs_io::DecodeReaderBytes::new(io::stdin().lock());
-        let mut bytes = Vec::new();
-        input.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        request = String::from_utf8_lossy(&bytes).into_owned();
-    }
+    let request = input::request(&args.request, MAX_REQUEST_BYTES)?;
     Session::open(args.session, common)?.turn(&request)
 }
