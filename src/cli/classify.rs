@@ -11,7 +11,7 @@ use skillroute::table::{self, Encoding};
 
 use super::common::{Audience, Common};
 use super::output;
-use super::provider::ProviderArgs;
+use super::provider::{ProviderArgs, escalation};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,18 +68,16 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<ExitCode> {
     settings.options.top = args.top.map_or(settings.options.top, NonZeroUsize::get);
     let router = settings.router()?;
     let selector = args.provider.selector(settings.strategy, &router)?;
+    let llm = escalation(settings.strategy).map(|_| args.provider.client(None)).transpose()?;
+    let llm = llm.as_ref().map(|client| client.endpoint().model());
+    let deciding = (router.fingerprint(), settings.strategy, settings.options.top, llm);
     let job = Job {
         inputs: args.files,
         read: args.read.into(),
         output: args.output.filter(|path| path.as_os_str() != "-"),
         format: args.to,
         resume: args.resume,
-        fingerprint: format!(
-            "{} {:?} {}",
-            router.fingerprint(),
-            settings.strategy,
-            settings.options.top
-        ),
+        fingerprint: format!("{deciding:?}"),
     };
 
     // A bar would be drawn over rows that go to the same terminal.

@@ -67,11 +67,16 @@ fn with_separator(separator: u8, rows: &[Row], is_column: &dyn Fn(&str) -> bool)
     // Spreadsheets pad rows with empty cells, but a column without a name may hold something.
     let columns = rows[at..].iter().map(Row::width).max().unwrap_or(0).min(cells);
     let regular = rows[at..].iter().filter(|row| row.cells.len() == cells).count();
+    let bare_names = cells > 1 && !header.cells.iter().any(|cell| cell.contains(' '));
+    let certain = match fitting {
+        Some(_) => (at == 0 || cells > 1) && regular * 2 > rows.len() - at,
+        None => bare_names && regular > 2 && regular == rows.len(),
+    };
     Some(Layout {
         separator: (cells > 1).then_some(separator),
         header_line: header.line,
         columns,
-        certain: fitting.is_some() && (at == 0 || cells > 1) && regular * 2 > rows.len() - at,
+        certain,
         rank: (known.is_some(), cells),
     })
 }

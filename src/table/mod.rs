@@ -111,7 +111,7 @@ impl<'a> Table<'a> {
         Ok(Self { records, header })
     }
 
-    /// Whether text of an unknown format is a table with a column that `is_column` knows.
+    /// Whether text of an unknown format is a table, rather than lines of prose.
     pub fn recognises(text: &mut Text, is_column: impl Fn(&str) -> bool) -> io::Result<bool> {
         Ok(layout::find(text.head()?, &is_column).certain)
     }

@@ -47,6 +47,15 @@ fn a_data_row_is_not_taken_for_the_header() {
 }
 
 #[test]
+fn prose_with_commas_is_not_a_table() {
+    let is_table =
+        |text: &str| Table::recognises(&mut decode(text.as_bytes(), None), is_request_field);
+    assert!(is_table("id,body\n1,hi there\n2,ho\n").unwrap());
+    assert!(!is_table("hi, Ann\nhi, Bob\nbye, all\n").unwrap());
+    assert!(!is_table("hello\ntext\nbye\n").unwrap());
+}
+
+#[test]
 fn a_bad_row_costs_only_itself() {
     let (_, rows) = read(b"id,query\n1,\"open\n2,\"Hi\" I said\n3,a,b\n4\n5,\"ok\"\n", None);
     let expected = [
