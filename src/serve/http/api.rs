@@ -17,7 +17,7 @@ use crate::serve::queue::Tuning;
 use crate::serve::{Service, describe};
 
 const MOST_REQUESTS: usize = 10_000;
-const MOST_CANDIDATES: usize = 100;
+const MOST_CANDIDATES: f64 = 100.0;
 
 type Shared = State<Arc<Service>>;
 
@@ -28,7 +28,8 @@ struct Call {
     request: Option<String>,
     #[serde(default, deserialize_with = "not_null")]
     requests: Option<Vec<String>>,
-    top: Option<usize>,
+    /// A float, because JSON Schema counts `3.0` as an integer.
+    top: Option<f64>,
     threshold: Option<f64>,
 }
 
@@ -48,13 +49,19 @@ impl Call {
             return Err(wrong("the body is not a JSON object in UTF-8"));
         }
         let call: Self = serde_json::from_slice(json).map_err(|error| wrong(&error.to_string()))?;
-        if call.top.is_some_and(|top| !(1..=MOST_CANDIDATES).contains(&top)) {
-            return Err(Refusal::bad_request(format!("top must be from 1 to {MOST_CANDIDATES}")));
+        if call.top.is_some_and(|top| top.fract() != 0.0 || !(1.0..=MOST_CANDIDATES).contains(&top))
+        {
+            return Err(Refusal::bad_request(format!(
+                "top must be a whole number from 1 to {MOST_CANDIDATES}"
+            )));
         }
         if call.threshold.is_some_and(|threshold| !(0.0..=1.0).contains(&threshold)) {
             return Err(Refusal::bad_request("threshold must be from 0 to 1"));
         }
-        let tuning = Tuning { top: call.top, threshold: call.threshold.map(|exact| exact as f32) };
+        let tuning = Tuning {
+            top: call.top.map(|top| top as usize),
+            threshold: call.threshold.map(|exact| exact as f32),
+        };
         Ok((call, tuning))
     }
 }

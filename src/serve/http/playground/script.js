@@ -55,9 +55,10 @@ function candidateRow(explanation, { name, confidence }, evidence, skill, open) 
   row.classList.toggle("fired", badge !== "");
   part(".name").textContent = name;
   part(".badge").textContent = badge;
-  part(".confidence").textContent = part(".fill").style.width = percent(confidence);
+  part(".confidence").textContent = confidence.toFixed(2);
+  part(".fill").style.width = percent(confidence);
   part(".threshold").style.left = percent(explanation.threshold);
-  part(".bar").title = `A skill fires at ${percent(explanation.threshold)}`;
+  part(".bar").title = `A skill fires at ${explanation.threshold.toFixed(2)}`;
   part(".words").append(...(evidence?.words ?? []).map(({ word, fields }) =>
     element("span", word, " ", element("small", fields.join(", ")))));
   part(".signals").append(...Object.entries(evidence?.signals ?? {}).map(([signal, value]) =>
