@@ -18,6 +18,7 @@ const SAMPLE: usize = 300;
 
 pub struct Fixture {
     pub folder: PathBuf,
+    binary: PathBuf,
     pub size: usize,
     /// Every request of the data that expects a skill.
     pub labelled: Vec<String>,
@@ -58,7 +59,8 @@ impl Fixture {
         ensure!(!cases.is_empty(), "no case expects a skill");
         let labelled = cases.into_iter().map(|case| case.query).collect();
         let size = fs::read_to_string(folder.join("size"))?.parse()?;
-        let fixture = Self { folder: folder.into(), size, labelled };
+        let binary = args.binary.canonicalize()?;
+        let fixture = Self { folder: folder.into(), binary, size, labelled };
         let log: String =
             fixture.labelled.iter().map(|query| format!("{}\n", json!({"query": query}))).collect();
         fs::write(folder.join("log.jsonl"), log)?;
@@ -82,7 +84,7 @@ impl Fixture {
 
     /// The binary on the frozen index, apart from the user's settings.
     pub fn frozen(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_skillroute"));
+        let mut command = Command::new(&self.binary);
         command
             .args(args)
             .args(["--index", "index"])

@@ -43,6 +43,9 @@ struct Args {
     /// Where libraries and indexes are kept between runs
     #[arg(long, value_name = "DIR", default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/interfaces"))]
     keep: PathBuf,
+    /// Another build to time, in every row but `library`
+    #[arg(long, value_name = "FILE", default_value = env!("CARGO_BIN_EXE_skillroute"))]
+    binary: PathBuf,
     /// Passed by `cargo bench`, and not by `cargo test`
     #[arg(long, hide = true)]
     bench: bool,
