@@ -61,8 +61,14 @@ pub(super) fn layout(text: &str) -> Result<Option<Layout>, Finding> {
             break;
         }
     }
-    if names_a_skill(text.split("\n\n").next().unwrap_or("")) {
-        let message = "the front matter has no opening ---; put that line above the fields, and another below";
+    let head = text.split("\n\n").next().unwrap_or("");
+    if head.starts_with("+++\n") {
+        let message = "the front matter is TOML; write it as YAML, between --- lines";
+        return Err(Finding::new(Rule::FrontMatter, 1, message));
+    }
+    if names_a_skill(head.trim_start_matches(['-', '–', '—', ' '])) {
+        let message =
+            "the front matter has no opening ---; put it on a line of its own above the fields";
         return Err(Finding::new(Rule::FrontMatter, 1, message));
     }
     Ok(None)
@@ -86,7 +92,8 @@ pub(super) fn unclosed(opening_line: usize) -> Finding {
 }
 
 fn is_fence(line: &str) -> bool {
-    line.len() >= 3 && line.bytes().all(|byte| byte == b'-')
+    let rest = line.trim_start_matches('-');
+    line.starts_with("---") && (rest.is_empty() || rest.starts_with(" #"))
 }
 
 fn closing_fence(text: &str, max_indent: usize) -> Option<Range<usize>> {

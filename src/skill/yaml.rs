@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StructureStyle};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, StructureStyle};
 
 use super::{Finding, Rule};
 
@@ -114,7 +114,11 @@ impl Reader {
         let mut unportable = None;
         while let Some(event) = events.next() {
             let (event, span) = event.map_err(|error| {
-                Finding::new(Rule::Yaml, in_file(error.marker().line()), error.info())
+                let line = in_file(error.marker().line());
+                match error.kind() {
+                    ErrorKind::RecursionLimitExceeded => too_deep(line),
+                    _ => Finding::new(Rule::Yaml, line, error.info()),
+                }
             })?;
             let line = in_file(span.start.line());
             if let Some(Ok((Event::Anchor { anchor_id, name, .. }, _))) = events.peek() {

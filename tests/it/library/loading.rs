@@ -119,6 +119,7 @@ fn the_file_may_be_saved_in_many_ways() {
         format!("\n\n{clean}"),
         format!("<!--\n---\nname: old\n---\n-->\n# Title\n\n{clean}"),
         "  ---\n  name: a\n  description: Sort mail.\n  ---\n# Steps\nSort.".into(),
+        clean.replace("---", "--- # fields"),
         clean.replace("mail.\n---", "mail.\n..."),
     ];
     let sandbox = Sandbox::new();
@@ -230,6 +231,8 @@ fn what_cannot_load_is_skipped_with_its_line_and_cause() {
             Some(1),
             "no closing ---",
         ),
+        (b"--- name: bad\ndescription: Bad.\n---\nOne.\n".to_vec(), Some(1), "no opening ---"),
+        (b"+++\nname = 'bad'\n+++\nOne.\n".to_vec(), Some(1), "is TOML"),
         (b"name: bad\ndescription: Bad.\n---\nOne.\n".to_vec(), Some(1), "no opening ---"),
         (
             with(format!("a0: &a0 x\n{}", bomb.collect::<String>())),
