@@ -19,8 +19,9 @@ use super::{Backend, Error, Role, Window};
 /// the weights.
 const PASS_TOKENS: usize = 192;
 
-/// A lone text is shared among threads only if each gets this many tokens.
-const MIN_SHARE_TOKENS: usize = 6;
+/// A lone text is shared among threads only if each gets this many tokens. Each reads all the
+/// weights, and with fewer that is all it would wait for.
+const MIN_SHARE_TOKENS: usize = 9;
 const MAX_SHARES: usize = 4;
 
 /// The threads that share a lone text. They are apart from rayon's global pool, where a request

@@ -142,6 +142,11 @@ fn a_vector_is_the_same_alone_in_any_batch_and_on_any_number_of_threads() {
 }
 
 #[test]
+fn e5_agrees_with_transformers() {
+    assert_matches(&open("e5-small-v2"), &references("e5-small-v2"), (0.998, 0.99));
+}
+
+#[test]
 fn e5_gets_its_prefixes() {
     let encoder = open("intfloat/e5-small-v2");
     let embed = |text, role| encoder.embed(&[text], role, WHOLE).unwrap();
