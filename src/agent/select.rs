@@ -20,8 +20,12 @@ const SHOWN: usize = 5;
 const LONGEST_DESCRIPTION: usize = 1024;
 /// How much of each end of a long request is shown, in bytes.
 const REQUEST_END_BYTES: usize = 4000;
-/// The answer is one name, but a model may reason first.
-const MAX_TOKENS: u32 = 2048;
+/// The answer is one name, and a small local model would go on for minutes if it had the room.
+const ANSWER_TOKENS: u32 = 96;
+/// The room for a model that reasons first.
+const REASONING_TOKENS: u32 = 2048;
+/// An answer that is cut off before this many bytes may end within the name.
+const WHOLE_NAME_BYTES: usize = 80;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 const INSTRUCTIONS: &str = "You route requests to skills. Do not carry the request out, and do \
@@ -58,6 +62,8 @@ pub struct LlmSelector {
     catalogue: OnceLock<Question>,
     spent: Mutex<Spent>,
     has_connected: AtomicBool,
+    /// Assumed of a hosted model, and learned of another when its first answer does not fit.
+    reasons_first: AtomicBool,
     /// A failure that every further call would repeat, so that a long log does not retry it.
     hopeless: OnceLock<Failure>,
 }
@@ -81,11 +87,11 @@ impl Question {
         question
     }
 
-    fn prompt<'a>(&'a self, request: &'a Message) -> Prompt<'a> {
+    fn prompt<'a>(&'a self, request: &'a Message, reasons_first: bool) -> Prompt<'a> {
         Prompt {
             system: vec![&self.system],
             messages: vec![request],
-            max_tokens: Some(MAX_TOKENS),
+            max_tokens: Some(if reasons_first { REASONING_TOKENS } else { ANSWER_TOKENS }),
             ..Prompt::default()
         }
     }
@@ -100,6 +106,7 @@ impl LlmSelector {
         concurrency: NonZeroUsize,
     ) -> Self {
         Self {
+            reasons_first: AtomicBool::new(client.endpoint().is_hosted()),
             client: if escalate == Escalate::Always { client } else { client.impatient(PATIENCE) },
             router,
             escalate,
@@ -123,7 +130,8 @@ impl LlmSelector {
     /// The HTTP request that choosing for `request` would send, given the router's decision.
     pub fn preview(&self, request: &str, local: &Decision) -> Option<serde_json::Value> {
         let question = self.question(request, local)?;
-        Some(self.client.preview(&question.prompt(&self.message(request))))
+        let reasons_first = self.reasons_first.load(Ordering::Relaxed);
+        Some(self.client.preview(&question.prompt(&self.message(request), reasons_first)))
     }
 
     fn wants_help(&self, request: &str, local: &Decision) -> bool {
@@ -168,7 +176,9 @@ impl LlmSelector {
         if let Some(failure) = self.hopeless.get() {
             return Err(failure.clone());
         }
-        let reply = self.client.call(&question.prompt(&self.message(request)), &mut |_| {});
+        let (message, reasons_first) =
+            (self.message(request), self.reasons_first.load(Ordering::Relaxed));
+        let reply = self.client.call(&question.prompt(&message, reasons_first), &mut |_| {});
         let usage = reply.as_ref().map(|reply| reply.usage).unwrap_or_default();
         let mut spent = self.spent.lock().unwrap_or_else(PoisonError::into_inner);
         spent.calls += u64::from(!matches!(reply, Err(llm::Error::NoKey(_))));
@@ -179,6 +189,10 @@ impl LlmSelector {
         let reply = reply.map_err(|error| self.remember(error))?;
         self.has_connected.store(true, Ordering::Relaxed);
         let answer = without_reasoning(&reply.text);
+        if reply.stop == Stop::CutOff && answer.len() < WHOLE_NAME_BYTES && !reasons_first {
+            self.reasons_first.store(true, Ordering::Relaxed);
+            return self.ask(request, question);
+        }
         if answer.is_empty() && reply.stop != Stop::Done {
             return Err(Failure::NoAnswer);
         }

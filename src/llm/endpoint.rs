@@ -106,7 +106,6 @@ pub struct Endpoint {
     pub(super) model: String,
     pub(super) url: Url,
     pub(super) headers: HeaderMap,
-    /// Whether this is the provider's own service, and not a gateway or a local server.
     pub(super) is_hosted: bool,
     pub(super) max_tokens: u32,
     pub(super) timeout: Option<Duration>,
@@ -180,6 +179,11 @@ impl Endpoint {
     /// The model's name.
     pub fn model(&self) -> &str {
         &self.model
+    }
+
+    /// Whether this is the provider's own service, and not a gateway or a local server.
+    pub fn is_hosted(&self) -> bool {
+        self.is_hosted
     }
 
     /// The keys that must not be shown.

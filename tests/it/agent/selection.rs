@@ -61,6 +61,19 @@ fn ask_follows_the_models_choice() {
 }
 
 #[test]
+fn only_a_model_that_reasons_first_gets_the_room_for_it() {
+    let rambling = "and so on ".repeat(30);
+    for (first, limits) in [("<think>Hmm", &[96, 2048][..]), (&rambling, &[96])] {
+        let scene = Scene::new(Protocol::Anthropic, [say_then(first, End::CutOff), say("deploy")]);
+        let decision = scene.run(&["route", "ship it", "--strategy", "llm", "--json"]).json();
+        assert_eq!(decision["skill"] == "deploy", limits.len() == 2);
+        let asked: Vec<_> =
+            scene.server.requests().iter().map(|r| r.body["max_tokens"].clone()).collect();
+        assert_eq!(asked, limits);
+    }
+}
+
+#[test]
 fn llm_has_no_decision_when_its_call_fails() {
     let scene = Scene::new(Protocol::Anthropic, [reject(401, "bad key")]);
     scene.run(&["route", "deploy", "--strategy", "llm"]).assert_fails_with("ANTHROPIC_API_KEY");
