@@ -22,6 +22,8 @@ done
 unset "${!ANTHROPIC_@}" "${!OPENAI_@}"
 export ANTHROPIC_BASE_URL=http://127.0.0.1:$port OPENAI_BASE_URL=http://127.0.0.1:$port/v1
 export XDG_CONFIG_HOME=$scratch/config XDG_DATA_HOME=$scratch/data
+# On two cores the server reads prompts slowly, and cascade would stop waiting.
+export SKILLROUTE_LLM_TIMEOUT=600
 mkdir "$scratch/few"
 cp -r skills/release-note skills/fix-tests.md skills/sql-tuning "$scratch/few"
 few=(--skills "$scratch/few" --index "$scratch/few-index")
