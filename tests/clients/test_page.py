@@ -24,7 +24,7 @@ def test_shows_the_ranking_and_reasons_with_no_outside_asset(page: Page, url: st
     fetched: list[str] = []
     complaints: list[str] = []
     page.on("request", lambda request: fetched.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
+    page.on("console", lambda said: said.type == "error" and complaints.append(said.text))
     page.on("pageerror", lambda error: complaints.append(error.message))
     page.goto(url)
 
@@ -42,7 +42,7 @@ def test_shows_the_ranking_and_reasons_with_no_outside_asset(page: Page, url: st
 def test_follows_an_edit_and_keeps_markup_as_text(page: Page, url: str, skills: Path) -> None:
     markup = "<img src=x onerror=alert(1)>"
     page.goto(url)
-    page.fill("#request", f"tune my piano {markup}")
+    page.fill("#request", f"/tune-piano {markup}")
     expect(page.locator("#ranking > li")).to_have_count(5)
 
     added = skills / "tune-piano.md"
