@@ -8,8 +8,9 @@ use std::{io, thread};
 use super::describe;
 use crate::Router;
 
-/// The shortest pause between two looks at the library.
+/// The bounds of the pause between two looks at the library.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// A pause is this many times as long as a scan, so that watching takes a fixed share of a core.
 const PAUSE_PER_SCAN: u32 = 40;
 
@@ -50,6 +51,8 @@ impl Live {
 /// Scans, because file events are lost on network folders and behind symbolic links.
 fn poll(live: &Weak<Live>, on_reload: impl Fn(Reload)) {
     let mut pause = SHORTEST_PAUSE;
+    // The quickest scan so far: on a busy server a scan takes long without costing more.
+    let mut seconds_per_skill = f64::INFINITY;
     let mut last_failure = None;
     loop {
         thread::sleep(pause);
@@ -57,7 +60,10 @@ fn poll(live: &Weak<Live>, on_reload: impl Fn(Reload)) {
         let started = Instant::now();
         match live.router().refreshed() {
             Ok(None) => {
-                pause = SHORTEST_PAUSE.max(started.elapsed() * PAUSE_PER_SCAN);
+                let skills = live.router().skills().len().max(1) as f64;
+                seconds_per_skill = seconds_per_skill.min(started.elapsed().as_secs_f64() / skills);
+                let scan = Duration::from_secs_f64(seconds_per_skill * skills);
+                pause = (scan * PAUSE_PER_SCAN).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
                 last_failure = None;
             }
             Ok(Some(router)) => {

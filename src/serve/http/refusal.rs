@@ -28,7 +28,7 @@ impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
         let status = match &failure {
             Failure::Busy => StatusCode::TOO_MANY_REQUESTS,
-            Failure::Router(crate::Error::RequestTooLong { .. }) => StatusCode::PAYLOAD_TOO_LARGE,
+            Failure::Router(crate::Error::RequestTooLong) => StatusCode::PAYLOAD_TOO_LARGE,
             Failure::Router(_) | Failure::Panicked => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, describe(&failure))
