@@ -69,7 +69,10 @@ fn table_rows(path: &Path, text: &str, sink: &mut Sink) -> Result<(), Error> {
         if let Some(fault) = row.fault {
             return Err(Error::invalid(path, Some(line), fault));
         }
-        sink(Row::new(line, header.iter().zip(row.cells.into_iter().map(Value::String))))?;
+        sink(Row::new(
+            line,
+            header.iter().zip(row.cells.iter().map(|cell| table::unguarded(cell).into())),
+        ))?;
     }
     Ok(())
 }

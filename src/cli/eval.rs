@@ -56,6 +56,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<ExitCode> {
+    args.html.as_deref().map(save::check_page).transpose()?;
     let baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
     let gates = [
         args.min_top1.map(Gate::MinTop1),
