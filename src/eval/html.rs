@@ -92,8 +92,7 @@ impl Run {
             )
         });
         let (median, p95) = (self.latency.median_ms, self.latency.p95_ms);
-        let latency =
-            ("Median latency", format!("{median:.1} ms"), format!("95% within {p95:.1} ms"));
+        let latency = ("Median latency", format!("{median:.1} ms"), format!("p95: {p95:.1} ms"));
         shares.into_iter().filter_map(tile).chain(calibration).chain([latency]).collect()
     }
 

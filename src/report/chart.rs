@@ -10,7 +10,7 @@ pub(crate) const MUTED: usize = 5;
 pub(crate) const FAINT: usize = 6;
 
 /// The width of one column of label text, erring on the wide side.
-const GLYPH: f64 = 7.2;
+const GLYPH: f64 = 7.6;
 
 /// A name in the legend, and its colour.
 pub(crate) type Key<'a> = (&'a str, usize);

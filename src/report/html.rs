@@ -3,6 +3,7 @@
 use super::chart::{self, FAINT, Key, MUTED, Stack};
 use super::format::{count, percent, plural};
 use super::page::{Markup, Page, Width};
+use super::topics::LISTED;
 use super::{Cluster, Period, Report, Timeline};
 
 const CHARTED: usize = 15;
@@ -20,11 +21,12 @@ impl Report {
         let mut page =
             Page::new("What the library needs", &[vec![scope], self.cautions()].concat().join(" "));
         page.tiles(self.tiles());
+        let width = if self.clusters.is_empty() { Width::Full } else { Width::Half };
         page.section(
-            Width::Half,
+            width,
             "Demand by skill",
             "The requests that each skill fired on.",
-            self.demand_bars(),
+            self.demand_bars(width),
         );
         page.section(
             Width::Half,
@@ -69,12 +71,13 @@ impl Report {
 
     fn tiles(&self) -> Vec<(&'static str, String, String)> {
         let unmet = self.clusters.iter().map(|cluster| cluster.size).sum();
+        let more = if self.clusters.len() == LISTED { "+" } else { "" };
         let mut tiles = vec![
             ("Fired a skill", self.share(self.matched), plural(self.matched, "request")),
             ("Unmatched", self.share(self.unmatched), plural(self.unmatched, "request")),
             (
                 "Topics without a skill",
-                count(self.clusters.len()),
+                count(self.clusters.len()) + more,
                 format!("{} of requests", self.share(unmet)),
             ),
             (
@@ -90,7 +93,7 @@ impl Report {
         tiles
     }
 
-    fn demand_bars(&self) -> Markup {
+    fn demand_bars(&self, width: Width) -> Markup {
         let charted = self.demand.iter().take(CHARTED);
         let keys = [("fired", 0), ("as a second skill", MUTED)];
         let keys = &keys[..1 + usize::from(charted.clone().any(|demand| demand.also > 0))];
@@ -100,7 +103,7 @@ impl Report {
                 parts: vec![demand.requests, demand.also],
             })
             .collect();
-        chart::bars(Width::Half, keys, &stacks).and(Markup::table(&self.demand_table(), 0))
+        chart::bars(width, keys, &stacks).and(Markup::table(&self.demand_table(), 0))
     }
 
     fn cluster_bars(&self) -> Markup {

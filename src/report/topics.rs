@@ -21,7 +21,7 @@ pub(super) const MATCHED_SAMPLE: usize = 2_000;
 const LEAST_SIZE: f64 = 3.0;
 /// A request belongs to a topic if it is about as close to the members as they are to each other.
 const AS_TYPICAL: f32 = 0.85;
-const LISTED: usize = 100;
+pub(super) const LISTED: usize = 100;
 const SAMPLES: usize = 10;
 
 /// Unmatched requests on one topic.
