@@ -8,6 +8,8 @@ use crate::words::{Word, words};
 const KEY_WORDS: usize = 5;
 /// A key word scores at least this much of the best one.
 const LEAST_SCORE: f32 = 0.12;
+/// Only the first key word may be in more than this share of the other texts.
+const COMMON: f32 = 0.05;
 
 pub(super) struct Vocabulary<'a> {
     texts: &'a [&'a str],
@@ -68,12 +70,13 @@ impl<'a> Vocabulary<'a> {
     pub fn key_words(&self, members: &[usize]) -> Vec<String> {
         let within = count_terms(members.iter().map(|&member| &self.terms[member]));
         let others = (self.texts.len() - members.len()) as f32;
+        let elsewhere = |term: u64| {
+            ((self.postings[&term].len() - within[&term]) as f32 + 0.5) / (others + 1.0)
+        };
         let score = |term: u64| {
             let here = within[&term] as f32 / members.len() as f32;
-            let elsewhere =
-                ((self.postings[&term].len() - within[&term]) as f32 + 0.5) / (others + 1.0);
             // Squaring the contrast keeps out words like "my", which are only somewhat more common here.
-            here * (here / elsewhere).ln().max(0.0).powi(2)
+            here * (here / elsewhere(term)).ln().max(0.0).powi(2)
         };
         let split: Vec<Vec<Word>> =
             members.iter().map(|&member| words(self.texts[member])).collect();
@@ -94,6 +97,9 @@ impl<'a> Vocabulary<'a> {
         let mut key_words: Vec<String> = Vec::new();
         for (_, member, at) in ranked.into_iter().take_while(|&(score, ..)| score > least) {
             let words = &split[member];
+            if !key_words.is_empty() && elsewhere(words[at].term) > COMMON {
+                continue;
+            }
             let goes_with = |other: &Word| {
                 can_be_key(other) && within[&other.term] * 4 >= within[&words[at].term] * 3
             };

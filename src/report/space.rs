@@ -42,7 +42,7 @@ impl<'a> Space<'a> {
 
     /// The mean similarity at which two groups of requests are one topic.
     pub fn same_topic(&self) -> f32 {
-        if self.meaning.is_some() { 0.37 } else { 0.15 }
+        if self.meaning.is_some() { 0.32 } else { 0.15 }
     }
 
     /// The similarity of each two of the first `count` texts.

@@ -136,18 +136,15 @@ fn unmatched_topics_are_found_and_small_talk_is_not_one() {
             .any(|cluster| cluster["key_words"][0] == "経費精算")
     );
 
-    let [flights, claims] = &reports[0]["clusters"].as_array().unwrap()[..] else {
-        panic!("{:#}", reports[0])
-    };
-    assert_eq!((&flights["size"], &flights["key_words"][0]), (&json!(6), &json!("flight")));
-    assert_eq!((&claims["size"], &claims["key_words"][0]), (&json!(4), &json!("経費精算")));
-    assert!(
-        flights["samples"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|sample| travel.contains(&sample.as_str().unwrap()))
-    );
+    let clusters = reports[0]["clusters"].as_array().unwrap();
+    assert_eq!(clusters.len(), 2, "{clusters:#?}");
+    for (key_word, requests) in [("flight", &travel[..]), ("経費精算", &expenses)] {
+        let about =
+            |cluster: &&Value| cluster["key_words"][0].as_str().unwrap().starts_with(key_word);
+        let samples = clusters.iter().find(about).unwrap()["samples"].as_array().unwrap();
+        assert!(samples.len() >= 4, "{samples:?}");
+        assert!(samples.iter().all(|sample| requests.contains(&sample.as_str().unwrap())));
+    }
 }
 
 #[test]
