@@ -1,6 +1,6 @@
 //! Makes an index from a library.
 //!
-//! Everything but the vectors is worked out afresh each time, so an index depends on what its
+//! Everything but the vectors and the graph is worked out afresh each time, so an index depends on what its
 //! library holds and never on the edits that led there.
 
 use std::io;
@@ -9,11 +9,12 @@ use bytemuck::cast_slice;
 use rayon::prelude::*;
 
 use super::file::Draft;
+use super::graph::{FEWEST_VECTORS, Linked};
 use super::head::Trained;
 use super::learned::{Example, gather};
 use super::meaning::{Known, Meaning};
 use super::terms::Terms;
-use super::{Header, Record, parts};
+use super::{Header, Index, Record, parts};
 use crate::cases::Case;
 use crate::encoder::{self, Encoder};
 use crate::progress::Progress;
@@ -28,6 +29,7 @@ pub(super) struct Built {
     meaning: Meaning,
     examples: Vec<Example>,
     head: Trained,
+    graph: Linked,
     header: Header,
 }
 
@@ -39,6 +41,32 @@ pub(crate) struct Material<'a> {
     pub encoder: Option<&'a Encoder>,
     pub known: &'a Known<'a>,
     pub progress: &'a Progress,
+    /// An index of the same library and model, whose graph can be used again.
+    pub earlier: Option<&'a Index>,
+}
+
+/// The graph over skills and examples, if there are enough for it to pay.
+fn link(meaning: &Meaning, earlier: Option<&Index>, progress: &Progress) -> Linked {
+    let rows: Vec<u32> = meaning
+        .rows
+        .skills
+        .clone()
+        .chain(meaning.rows.examples.clone())
+        .map(|row| row as u32)
+        .collect();
+    if rows.len() < FEWEST_VECTORS {
+        return Linked::default();
+    }
+    let carry = |old: &Index| {
+        Linked::carried_over(
+            old.graph()?,
+            old.vector_keys(),
+            old.header().churn,
+            &meaning.keys,
+            &rows,
+        )
+    };
+    earlier.and_then(carry).unwrap_or_else(|| Linked::build(meaning.vectors(), &rows, progress))
 }
 
 impl Built {
@@ -47,7 +75,7 @@ impl Built {
         problems: &[Problem],
         header: Header,
     ) -> Result<Self, encoder::Error> {
-        let &Material { skills, cases, encoder, known, progress } = material;
+        let &Material { skills, cases, encoder, known, progress, earlier } = material;
         let (examples, texts) = gather(skills, cases);
         let mut by_skill = vec![Vec::new(); skills.len()];
         for (example, text) in examples.iter().zip(&texts) {
@@ -61,6 +89,7 @@ impl Built {
         };
         let (understood, terms) = rayon::join(understand, || Terms::build(skills, &by_skill));
         let (head, meaning) = understood?;
+        let graph = link(&meaning, earlier, progress);
 
         let mut text = Vec::new();
         let record = |skill: &Skill| {
@@ -88,9 +117,10 @@ impl Built {
             dimension: meaning.dimension,
             rows: meaning.rows.clone(),
             unrelated: meaning.unrelated,
+            churn: graph.churn,
             ..header
         };
-        Ok(Self { text, records, problems, terms, meaning, examples, head, header })
+        Ok(Self { text, records, problems, terms, meaning, examples, head, graph, header })
     }
 
     /// How many skills had to be embedded.
@@ -113,6 +143,8 @@ impl Built {
             cast_slice(&meaning.values),
             cast_slice(&meaning.placements),
             cast_slice(&meaning.centres),
+            cast_slice(&self.graph.links),
+            cast_slice(&self.graph.loose),
             cast_slice(&self.examples),
             cast_slice(&head.classes),
             cast_slice(&head.vectors),

@@ -35,6 +35,8 @@ pub(super) enum Section {
     VectorValues,
     Placements,
     Centres,
+    Links,
+    Loose,
     Examples,
     Classes,
     ClassVectors,

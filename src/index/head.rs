@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::learned::Example;
 use super::meaning::Meaning;
-use super::vectors::{best, dot, spread};
+use super::vectors::{best, dot, spread, unit};
 use crate::words::words;
 
 const SHORTLIST: usize = 32;
@@ -74,12 +74,6 @@ fn features(text: &str) -> Vec<u64> {
     terms.sort_unstable();
     terms.dedup();
     terms
-}
-
-fn unit(mut vector: Vec<f32>) -> Vec<f32> {
-    let length = dot(&vector, &vector).sqrt().max(1e-6);
-    vector.iter_mut().for_each(|value| *value /= length);
-    vector
 }
 
 fn add_scaled(sum: &mut [f32], factor: f32, vector: &[f32]) {

@@ -1,6 +1,6 @@
 //! A library's on-disk snapshot: its terms, its vectors and what it has learned.
 //!
-//! `parts` and `exclusions` read a skill; `terms`, `meaning` and `head` make the arrays; `build` and
+//! `parts` and `exclusions` read a skill; `terms`, `meaning`, `head` and `graph` make the arrays; `build` and
 //! `file` lay them out; `store` and `refresh` decide when and where. A [`Router`](crate::Router)
 //! does all this by itself.
 
@@ -8,6 +8,7 @@ pub(crate) mod background;
 mod build;
 mod exclusions;
 mod file;
+mod graph;
 pub(crate) mod head;
 pub(crate) mod learned;
 pub(crate) mod meaning;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use build::Material;
 use file::{Mapped, Section};
+use graph::Graph;
 use head::Head;
 use learned::Example;
 pub use learned::{EXAMPLES_FILE, THRESHOLD_FILE};
@@ -126,6 +128,8 @@ pub(crate) struct Header {
     pub rows: Rows,
     /// The cosines of unrelated texts under the model.
     pub unrelated: Spread,
+    /// Vectors that have come or gone since the graph was built.
+    churn: usize,
 }
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -134,6 +138,14 @@ struct Record {
     /// The bounds of the name, description, triggers and path in the text.
     bounds: [u32; 5],
     explicit_only: u32,
+}
+
+/// How the nearest vectors are found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Search {
+    /// Through the graph, if the index is large enough to have one.
+    Fastest,
+    Exact,
 }
 
 /// A snapshot. Skills are numbered in the order of their names.
@@ -245,16 +257,52 @@ impl Index {
         }
     }
 
-    /// The `most` skills nearest to `probe` that may fire by themselves, with their cosines.
-    pub fn nearest_skills(&self, probe: &Probe, most: usize) -> Vec<(usize, f32)> {
-        let records = self.file.array::<Record>(Section::Records);
-        let cosines = self.vectors().dots(probe, 0..records.len()).into_iter().enumerate();
-        best(cosines.filter(|&(skill, _)| records[skill].explicit_only == 0), most)
+    fn graph(&self) -> Option<Graph<'_>> {
+        let graph = Graph {
+            links: self.file.array(Section::Links),
+            loose: self.file.array(Section::Loose),
+        };
+        (!graph.links.is_empty()).then_some(graph)
+    }
+
+    /// The skills nearest to `probe` that may fire by themselves, and the skills of the nearest
+    /// examples: `most` of each, with the cosines.
+    pub fn nearest_skills(
+        &self,
+        probe: &Probe,
+        most: [usize; 2],
+        search: Search,
+    ) -> [Vec<(usize, f32)>; 2] {
+        let (vectors, rows) = (self.vectors(), &self.header().rows);
+        let (records, examples) = (self.file.array::<Record>(Section::Records), self.examples());
+        let skill = |(row, cosine): (usize, f32)| {
+            (records.get(row)?.explicit_only == 0).then_some((row, cosine))
+        };
+        let taught = |(row, cosine): (usize, f32)| {
+            Some((examples.get(row.checked_sub(rows.examples.start)?)?.teaches()?, cosine))
+        };
+        if let Some(graph) = self.graph().filter(|_| search == Search::Fastest) {
+            let found = graph.search(vectors, probe);
+            return [
+                best(found.iter().copied().filter_map(skill), most[0]),
+                best(found.into_iter().filter_map(taught), most[1]),
+            ];
+        }
+        let scan =
+            |rows: &std::ops::Range<usize>| rows.clone().zip(vectors.dots(probe, rows.clone()));
+        [
+            best(scan(&rows.skills).filter_map(skill), most[0]),
+            best(scan(&rows.examples).filter_map(taught), most[1]),
+        ]
+    }
+
+    fn vector_keys(&self) -> &[u64] {
+        self.file.array(Section::VectorKeys)
     }
 
     pub fn known_vectors(&self) -> impl Iterator<Item = (u64, (&[i8], f32))> {
         let Vectors { values, scales, dimension } = self.vectors();
-        let keys = self.file.array(Section::VectorKeys).iter().copied();
+        let keys = self.vector_keys().iter().copied();
         keys.zip(values.chunks(dimension.max(1)).zip(scales.iter().copied()))
     }
 

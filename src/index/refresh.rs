@@ -171,8 +171,14 @@ impl Wanted<'_> {
             ..Header::default()
         };
         let encoder = self.model.map(|(encoder, _)| encoder);
-        let material =
-            Material { skills: &library.skills, cases: &cases, encoder, known: &known, progress };
+        let material = Material {
+            skills: &library.skills,
+            cases: &cases,
+            encoder,
+            known: &known,
+            progress,
+            earlier: earlier.first(),
+        };
         Ok(Built::new(&material, &library.problems, header)?)
     }
 }

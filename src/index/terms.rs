@@ -76,6 +76,7 @@ pub(crate) struct Extent {
     pub name: u32,
     pub description: u32,
     pub body: u32,
+
     /// The length of the description and of the body, against the library's mean.
     pub relative_description: f32,
     pub relative_body: f32,
@@ -85,6 +86,11 @@ pub(crate) struct Extent {
 pub(crate) type Counts = [u16; Part::ALL.len()];
 
 impl Extent {
+    /// The mean length of the bodies in the skill's library.
+    pub fn mean_body(&self) -> f32 {
+        (self.body + 1) as f32 / self.relative_body - 1.0
+    }
+
     /// The BM25F frequency of a term with these counts.
     pub fn frequency(&self, counts: &Counts) -> f32 {
         let n = |part: Part| f32::from(counts[part as usize]);

@@ -7,6 +7,21 @@ use rten_simd::{Isa, SimdOp};
 /// A query is held in 12 bits, so that a sum over 8,000 dimensions still fits an `i32`.
 const QUERY_RANGE: f32 = 2047.0;
 
+/// Runs `work` compiled for the CPU at hand, so that its plain loops are vectorised for it. That
+/// holds for whatever is inlined into it.
+pub(crate) fn with_best_simd<T>(work: impl FnOnce() -> T) -> T {
+    struct Op<Work>(Work);
+    impl<T, Work: FnOnce() -> T> SimdOp for Op<Work> {
+        type Output = T;
+
+        #[inline(always)]
+        fn eval<I: Isa>(self, _: I) -> T {
+            self.0()
+        }
+    }
+    Op(work).dispatch()
+}
+
 fn scale_for(vector: &[f32], range: f32) -> f32 {
     vector.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs())) / range
 }
@@ -58,29 +73,44 @@ impl Vectors<'_> {
         Probe { values: values.iter().map(|&value| value.into()).collect(), scale }
     }
 
+    pub fn cosine(&self, first: usize, second: usize) -> f32 {
+        let (values, scale) = self.row(first);
+        self.scan(values, scale, [second].into_iter(), 0.0, |_, cosine| cosine)
+    }
+
     /// The dot product of `probe` with each of `rows`. Integer sums give the same result on any CPU.
     pub fn dots(&self, probe: &Probe, rows: impl IntoIterator<Item = usize>) -> Vec<f32> {
-        struct Scan<'a, Rows>(Vectors<'a>, &'a Probe, Rows);
-        impl<Rows: Iterator<Item = usize>> SimdOp for Scan<'_, Rows> {
-            type Output = Vec<f32>;
+        let rows = rows.into_iter();
+        let dots = Vec::with_capacity(rows.size_hint().0);
+        self.scan(&probe.values, probe.scale, rows, dots, |mut dots, dot| {
+            dots.push(dot);
+            dots
+        })
+    }
 
-            // Inlined into a function for the CPU at hand, where the compiler vectorises the loop.
+    /// Folds the dot products of a vector with each of `rows`.
+    fn scan<Value: Copy + Into<i32>, T>(
+        &self,
+        probe: &[Value],
+        scale: f32,
+        rows: impl Iterator<Item = usize>,
+        mut folded: T,
+        fold: impl Fn(T, f32) -> T,
+    ) -> T {
+        with_best_simd(
             #[inline(always)]
-            fn eval<I: Isa>(self, _: I) -> Vec<f32> {
-                let Self(vectors, probe, rows) = self;
-                let mut dots = Vec::with_capacity(rows.size_hint().0);
+            move || {
                 for row in rows {
-                    let (values, scale) = vectors.row(row);
+                    let (values, row_scale) = self.row(row);
                     let mut sum = 0i32;
-                    for (&a, &b) in values.iter().zip(&probe.values) {
-                        sum = sum.wrapping_add(i32::from(a).wrapping_mul(i32::from(b)));
+                    for (&a, &b) in values.iter().zip(probe) {
+                        sum = sum.wrapping_add(i32::from(a).wrapping_mul(b.into()));
                     }
-                    dots.push(sum as f32 * scale * probe.scale);
+                    folded = fold(folded, sum as f32 * row_scale * scale);
                 }
-                dots
-            }
-        }
-        Scan(*self, probe, rows.into_iter()).dispatch()
+                folded
+            },
+        )
     }
 
     pub(super) fn mean(&self, rows: impl Iterator<Item = usize> + Clone) -> Vec<f32> {
@@ -103,6 +133,12 @@ pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
         }
     }
     sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
+}
+
+pub(crate) fn unit(mut vector: Vec<f32>) -> Vec<f32> {
+    let length = dot(&vector, &vector).sqrt().max(1e-6);
+    vector.iter_mut().for_each(|value| *value /= length);
+    vector
 }
 
 /// The `most` best of `scored`, best first. Ties go to the earlier place.

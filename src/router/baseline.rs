@@ -7,8 +7,8 @@ use unicode_normalization::UnicodeNormalization;
 use super::signals::meaning::relatedness;
 use super::signals::query::Query;
 use super::signals::rarity::RarityTable;
-use crate::index::Index;
 use crate::index::vectors::{Probe, best};
+use crate::index::{Index, Search};
 
 const TRIGGER_POINTS: f32 = 10.0;
 const NAME_POINTS: f32 = 5.0;
@@ -74,9 +74,9 @@ pub(super) fn bm25(request: &str, index: &Index, most: usize) -> Scored {
     query.search(index, most).into_iter().map(share).collect()
 }
 
-pub(super) fn dense(vector: &[f32], index: &Index, most: usize) -> Scored {
-    let nearest = index.nearest_skills(&Probe::new(vector), most).into_iter();
-    nearest.map(|(skill, cosine)| (skill, relatedness(index, cosine))).collect()
+pub(super) fn dense(vector: &[f32], index: &Index, most: usize, search: Search) -> Scored {
+    let [nearest, _] = index.nearest_skills(&Probe::new(vector), [most, 0], search);
+    nearest.into_iter().map(|(skill, cosine)| (skill, relatedness(index, cosine))).collect()
 }
 
 #[cfg(test)]

@@ -10,9 +10,9 @@ use super::signals::rarity::RarityTable;
 use super::signals::{Inquiry, Sheet};
 use super::{Candidate, Decision, Reason, Strategy, explicit, focus};
 use crate::encoder::{self, Encoder, Role};
-use crate::index::Index;
 use crate::index::learned::{Example, request_key};
 use crate::index::meaning::REQUEST_WINDOW;
+use crate::index::{Index, Search};
 
 /// The closing words of a long request stand unless another part of it is this much surer.
 const OTHER_VIEW_MARGIN: f32 = 0.15;
@@ -133,6 +133,7 @@ pub(super) struct Judge<'a> {
     pub strategy: Strategy,
     /// How many candidates are wanted.
     pub top: usize,
+    pub search: Search,
     pub traces: bool,
 }
 
@@ -207,7 +208,9 @@ impl Judge<'_> {
                     .into_iter()
                     .zip(vectors.chunks(index.header().dimension.max(1)))
                     .collect();
-                each(pairs, |(text, vector)| plain(text, baseline::dense(vector, index, top)))
+                each(pairs, |(text, vector)| {
+                    plain(text, baseline::dense(vector, index, top, self.search))
+                })
             }
             Strategy::Bm25 => each(texts, |text| plain(text, baseline::bm25(text, index, top))),
             Strategy::Keyword => {
@@ -235,7 +238,7 @@ impl Judge<'_> {
         let vectors = self.embed(&open.iter().map(|&(text, _)| text).collect::<Vec<_>>())?;
         let pairs = open.into_iter().zip(vectors.chunks(index.header().dimension.max(1))).collect();
         let mut by_meaning = each(pairs, |((text, mut inquiry), vector)| {
-            inquiry.add_meaning(vector);
+            inquiry.add_meaning(vector, self.search);
             let ranking = ranker.rank(&inquiry.sheet);
             finish(text, inquiry.sheet, ranking)
         })

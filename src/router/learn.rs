@@ -226,6 +226,7 @@ impl Lessons {
                 encoder: router.encoder(),
                 known: &known,
                 progress: &Progress::default(),
+                earlier: Some(&router.snapshot.index),
             };
             let index = Index::in_memory(&material)?;
             let judge = Judge { index: &index, ..router.judge(false) };

@@ -34,6 +34,7 @@ pub use selector::{SelectError, Selector, Spent};
 
 use crate::encoder::Encoder;
 pub use crate::index::Entry;
+use crate::index::Search;
 use crate::library::nearest_name;
 use crate::skill::{Problem, Skill};
 
@@ -59,6 +60,7 @@ pub struct Router {
     snapshot: Arc<Snapshot>,
     threshold: Option<f32>,
     top: usize,
+    search: Search,
 }
 
 impl Router {
@@ -72,6 +74,12 @@ impl Router {
         Self { top, ..self.clone() }
     }
 
+    /// The same router, comparing a request with every vector even where the index has a graph.
+    /// It is slower there, and is the measure of the graph's accuracy.
+    pub fn with_exact_search(&self) -> Self {
+        Self { search: Search::Exact, ..self.clone() }
+    }
+
     /// The confidence at which a skill fires: the one set, else the one learned, else the default.
     pub fn threshold(&self) -> f32 {
         let strategy = self.snapshot.options.strategy;
@@ -82,7 +90,14 @@ impl Router {
 
     fn judge(&self, traces: bool) -> Judge<'_> {
         let Snapshot { index, options, .. } = &*self.snapshot;
-        Judge { index, encoder: self.encoder(), strategy: options.strategy, top: self.top, traces }
+        Judge {
+            index,
+            encoder: self.encoder(),
+            strategy: options.strategy,
+            top: self.top,
+            search: self.search,
+            traces,
+        }
     }
 
     fn judge_one(&self, request: &str, traces: bool) -> Result<Judgement, Error> {

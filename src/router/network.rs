@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::index::vectors::with_best_simd;
+
 /// The hidden units, and one more lane that passes a plain weighted sum through.
 pub(super) const LANES: usize = 16;
 pub(super) type Lanes = [f32; LANES];
@@ -23,11 +25,7 @@ pub(super) const FLOORS: Lanes = {
 };
 
 impl Network {
-    pub fn inputs(&self) -> usize {
-        self.weights.len().saturating_sub(2)
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn hidden(&self, row: &[f32]) -> Lanes {
         let mut sums = self.weights[1];
         for (value, weights) in row.iter().zip(&self.weights[2..]) {
@@ -40,17 +38,26 @@ impl Network {
         )
     }
 
-    /// The sum of the outputs for `rows`, which lie end to end.
+    /// The rows that lie end to end in `rows`. A network without weights reads none.
+    pub fn split<'a>(&self, rows: &'a [f32]) -> std::slice::ChunksExact<'a, f32> {
+        rows.chunks_exact(
+            self.weights.len().checked_sub(2).filter(|&inputs| inputs > 0).unwrap_or(usize::MAX),
+        )
+    }
+
+    /// The sum of the outputs for `rows`.
+    #[inline(always)]
     fn sum(&self, rows: &[f32]) -> f32 {
-        if self.inputs() == 0 {
-            return 0.0;
-        }
         let mut total = [0.0; LANES];
-        for row in rows.chunks_exact(self.inputs()) {
+        for row in self.split(rows) {
             let hidden = self.hidden(row);
             (0..LANES).for_each(|lane| total[lane] += hidden[lane]);
         }
-        total.iter().zip(&self.weights[0]).map(|(hidden, weight)| hidden * weight).sum()
+        total
+            .iter()
+            .zip(self.weights.first().into_iter().flatten())
+            .map(|(hidden, weight)| hidden * weight)
+            .sum()
     }
 }
 
@@ -76,12 +83,16 @@ impl Input<'_> {
 pub(super) type Member = [Network; 3];
 
 pub(super) fn member_score(member: &Member, input: &Input) -> f32 {
-    input.offset
-        + member
-            .iter()
-            .zip(input.rows())
-            .map(|(network, (rows, scale))| scale * network.sum(rows))
-            .sum::<f32>()
+    with_best_simd(
+        #[inline(always)]
+        || {
+            let mut score = input.offset;
+            for (network, (rows, scale)) in member.iter().zip(input.rows()) {
+                score += scale * network.sum(rows);
+            }
+            score
+        },
+    )
 }
 
 /// The mean of some members that were fitted from different starts.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Error, Options, Router};
 use crate::encoder::{DEFAULT_MODEL, Encoder};
-use crate::index::{Index, Refresh, Survey, Wanted};
+use crate::index::{Index, Refresh, Search, Survey, Wanted};
 use crate::library::Sources;
 
 /// What all the clones of a router share.
@@ -153,7 +153,12 @@ impl Router {
             });
         }
         let snapshot = Arc::new(Snapshot { options: options.clone(), index, encoder, refresh });
-        Ok(Self { snapshot, threshold: options.threshold, top: options.top })
+        Ok(Self {
+            snapshot,
+            threshold: options.threshold,
+            top: options.top,
+            search: Search::Fastest,
+        })
     }
 
     /// The library as it is now, if that differs from the snapshot. A frozen index never differs.

@@ -28,7 +28,7 @@ impl Strategy {
     /// The confidence at which a skill fires, unless the user sets or learns another.
     pub fn default_threshold(self) -> f32 {
         match self {
-            Self::Hybrid => 0.5,
+            Self::Hybrid => 0.6,
             Self::Dense => 0.5,
             Self::Bm25 => 0.3,
             Self::Keyword => 0.0,

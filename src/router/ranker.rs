@@ -1,6 +1,6 @@
 //! Ranks a sheet's candidates, and judges how likely the first is to be right.
 //!
-//! There are three stages, each of which adds to the scores of the one before: words, meaning and
+//! There are three stages, each of which reads the scores of the one before: words, meaning and
 //! examples. Each has its own gate, because each may be the last.
 
 use std::borrow::Cow;
@@ -35,8 +35,11 @@ pub(super) enum Stage {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Ranker {
+    pub words: Scorer,
+    /// For libraries without bodies, and with them.
+    pub meaning: [Scorer; 2],
+    pub examples: Scorer,
     /// For each [`Stage`].
-    pub scorers: [Scorer; 3],
     pub gates: [Scorer; 3],
     /// Whether a request needs another candidate beside the first.
     pub companion: Scorer,
@@ -87,23 +90,33 @@ pub(super) fn ordered(scores: &[f32]) -> Vec<(usize, f32)> {
 pub(super) fn inputs<'a>(stage: Stage, sheet: &'a Sheet, scores: &[f32]) -> Vec<Input<'a>> {
     let mut standings = scores.to_vec();
     log_softmax(&mut standings);
-    let input = |(at, row): (usize, &'a Row)| {
-        if stage == Stage::Words {
-            let details = [Cow::from(&row.terms), Cow::from(&row.pairs)];
-            let whole = [&row.words[..], &sheet.request].concat();
-            return Input { whole, details, scale: sheet.scale, offset: row.stated() };
+    let standing = |at: usize| [standings[at].max(-15.0) / 3.0];
+    let input = |(at, row): (usize, &'a Row)| match stage {
+        Stage::Words => Input {
+            whole: [&row.words[..], &row.with_body(row.standings()), &sheet.request].concat(),
+            details: [Cow::from(&row.terms), Cow::from(&row.pairs)],
+            scale: sheet.scale,
+            offset: row.stated(),
+        },
+        Stage::Meaning => {
+            let totals = if sheet.has_bodies { row.standings() } else { row.shares() };
+            let naming = &row.naming()[..if sheet.has_bodies { 2 } else { 3 }];
+            let signals = [&standing(at), totals, naming, &row.meaning].concat();
+            // A signal's worth changes with the request's language and, in a library of one-liners,
+            // with its length.
+            let [length, foreignness] = sheet.length_and_foreignness();
+            let factors = &[1.0, foreignness, length][..if sheet.has_bodies { 2 } else { 3 }];
+            let whole =
+                factors.iter().flat_map(|factor| signals.iter().map(move |signal| factor * signal));
+            Input { whole: whole.collect(), offset: row.stated(), ..Input::default() }
         }
-        let standing = [standings[at].max(-15.0) / 3.0];
-        let (whole, penalty) = match (stage, &row.taught) {
-            (Stage::Meaning, _) => {
-                ([&standing, &row.words[..], &row.meaning, &sheet.request].concat(), 0.0)
-            }
-            (_, Some(taught)) => {
-                ([&standing[..], taught, &row.meaning, &sheet.request].concat(), row.warning)
-            }
-            (_, None) => (Vec::new(), row.warning),
-        };
-        Input { whole, offset: scores[at] - WARNING_PENALTY * penalty, ..Input::default() }
+        Stage::Examples => Input {
+            whole: row.taught.map_or(Vec::new(), |taught| {
+                [&standing(at)[..], &taught, &row.aptness, &sheet.request].concat()
+            }),
+            offset: scores[at] - WARNING_PENALTY * row.warning,
+            ..Input::default()
+        },
     };
     sheet.rows.iter().enumerate().map(input).collect()
 }
@@ -121,13 +134,16 @@ pub(super) fn gate_stage(sheet: &Sheet, first: usize) -> Stage {
 pub(super) fn gate_input<'a>(stage: Stage, sheet: &'a Sheet, order: &[(usize, f32)]) -> Input<'a> {
     let row = &sheet.rows[order[0].0];
     let probability = order[0].1.exp();
-    let lead =
-        |place: usize| order.get(place).map_or(6.0, |rival| (order[0].1 - rival.1).min(6.0)) / 2.0;
-    let odds = (probability / (1.0 - probability).max(1e-3)).ln().min(6.0) / 2.0;
-    let mut whole =
-        [&[probability, odds, lead(1), lead(2)], &row.words[..], &sheet.request].concat();
+    let lead = order.get(1).map_or(6.0, |rival| (order[0].1 - rival.1).min(6.0)) / 2.0;
+
+    let mut whole = [
+        &[4.0 * probability - 3.0, lead - 1.0],
+        &row.coverage().map(|share| 3.0 * share - 1.0)[..],
+        sheet.setting(),
+    ]
+    .concat();
     if stage != Stage::Words {
-        whole.extend(row.meaning);
+        whole.extend(row.aptness);
     }
     if stage == Stage::Examples {
         whole.extend(row.taught.iter().flatten());
@@ -162,6 +178,14 @@ pub(super) fn companion_inputs(
     let input = |&(at, score): &(usize, f32)| {
         let row = &sheet.rows[at];
         let (its, firsts) = (own_part(row, first), own_part(first, row));
+        // The same, by whole clauses: two requests in one sentence seldom share a clause.
+        let mut leads = vec![0.0; sheet.clauses.last().map_or(0, |last| last + 1)];
+        for ((clause, own), rival) in sheet.clauses.iter().zip(&row.support).zip(&first.support) {
+            leads[*clause] += own - rival;
+        }
+        let (ahead, behind) = leads.iter().fold((0.0f32, 0.0f32), |(ahead, behind), lead| {
+            (ahead + lead.max(0.0), behind - lead.min(0.0))
+        });
         let relation = [
             score.max(-12.0) / 3.0,
             first_score.exp(),
@@ -169,9 +193,12 @@ pub(super) fn companion_inputs(
             10.0 * (its[2] - firsts[2]).abs() * (its[0] * firsts[0]).sqrt(),
             2.0 * distance_between(index, first.skill, row.skill) - 1.0,
             f32::from(sheet.has_meaning),
+            f32::from(leads.len() > 1),
+            10.0 * ahead,
+            4.0 * ahead.min(behind).sqrt(),
         ];
         let whole =
-            [&relation[..], &its, &firsts, &row.words, &row.meaning, &sheet.request].concat();
+            [&relation[..], &its, &firsts, &row.words, &row.aptness, &sheet.request].concat();
         (
             at,
             Input {
@@ -185,24 +212,23 @@ pub(super) fn companion_inputs(
 }
 
 impl Ranker {
-    /// Each row's score after `last` and the stages before it.
-    pub fn scores(&self, sheet: &Sheet, last: Stage) -> Vec<f32> {
-        let mut scores = Vec::new();
-        for stage in
-            [Stage::Words, Stage::Meaning, Stage::Examples].into_iter().take(last as usize + 1)
-        {
-            let scorer = &self.scorers[stage as usize];
-            scores =
-                inputs(stage, sheet, &scores).iter().map(|input| scorer.score(input)).collect();
-        }
-        scores
+    /// Each row's score after `stage`, from its score before.
+    pub fn score(&self, stage: Stage, sheet: &Sheet, scores: &[f32]) -> Vec<f32> {
+        let scorer = match stage {
+            Stage::Words => &self.words,
+            Stage::Meaning => &self.meaning[usize::from(sheet.has_bodies)],
+            Stage::Examples => &self.examples,
+        };
+        inputs(stage, sheet, scores).iter().map(|input| scorer.score(input)).collect()
     }
 
     /// Ranks on all that the sheet holds.
     pub fn rank(&self, sheet: &Sheet) -> Ranking {
-        let order = ordered(
-            &self.scores(sheet, if sheet.has_meaning { Stage::Examples } else { Stage::Words }),
-        );
+        let mut scores = self.score(Stage::Words, sheet, &[]);
+        for stage in [Stage::Meaning, Stage::Examples].into_iter().filter(|_| sheet.has_meaning) {
+            scores = self.score(stage, sheet, &scores);
+        }
+        let order = ordered(&scores);
         let Some(&(first, _)) = order.first() else {
             return Ranking { order, confidence: 0.0, stage: Stage::Words };
         };

@@ -2,6 +2,7 @@
 
 mod descent;
 mod episodes;
+mod requests;
 mod stages;
 
 use std::path::Path;
@@ -19,7 +20,8 @@ use crate::encoder::{self, Encoder};
 use crate::library::{self, Sources};
 use crate::skill::Skill;
 use crate::words::{is_unspaced, words};
-use episodes::{Episode, Maker};
+use episodes::{Episode, Maker, Shared};
+use requests::{Translator, embed};
 
 const FOLDS: usize = 5;
 /// A term that fewer skills have is left out of the table, and counts as unseen.
@@ -51,6 +53,12 @@ pub struct Set {
 }
 
 impl Set {
+    /// Sets with bodies hold an agent's skills, and sets without hold an assistant's intents, so a
+    /// request from one sort seldom fits a skill of the other.
+    fn has_bodies(&self) -> bool {
+        self.skills.iter().any(|skill| !skill.body.trim().is_empty())
+    }
+
     /// Reads `folder/skills`, and `folder/cases.jsonl` if there is one.
     pub fn read(folder: &Path) -> Result<Self, Error> {
         let skills = Sources::named(&[folder.join("skills")])?.scan().load().skills;
@@ -101,24 +109,52 @@ pub struct Fitted {
 
 /// Fits the ranker to all of `data`, and once more without each fold.
 pub fn fit(data: &Data, encoder: &Encoder) -> Result<Fitted, Error> {
-    let rarities = count_rarities(&data.background.skills);
+    let rarities = count_rarities(&data.background.skills, &data.sets);
     let folds = folds(&data.sets);
+    let small_talk = data.small_talk.iter().cloned().zip((0..FOLDS).cycle());
+    let shared = Shared {
+        encoder,
+        rarities: &rarities,
+        translator: Translator::new(encoder)?,
+        small_talk: embed(encoder, small_talk)?,
+    };
+    // No episode that is fitted to lies in the last fold, so that fold's ranker has them all.
+    let requests = |set: &Set, fold: &dyn Fn(&Case) -> usize| {
+        embed(encoder, set.cases.iter().map(|case| (case.clone(), fold(case))))
+    };
+    let asked = data
+        .sets
+        .iter()
+        .map(|set| requests(set, &|case| folds[&*case.query]))
+        .collect::<Result<Vec<_>, _>>()?;
     let mut episodes = Vec::new();
-    for set in &data.sets {
-        let mut maker = Maker::new(set, |case| folds[&*case.query], encoder, &rarities)?;
-        maker.vary(&data.small_talk, FOLDS)?;
-        episodes.extend(maker.episodes());
+    for (set, own) in data.sets.iter().zip(&asked) {
+        let others = data
+            .sets
+            .iter()
+            .zip(&asked)
+            .filter(|(other, _)| other.has_bodies() != set.has_bodies());
+        let strangers: Vec<_> = others
+            .flat_map(|(_, asked)| asked)
+            .filter(|request| !request.skills().is_empty())
+            .collect();
+        let mut maker = Maker::new(set, own, &shared)?;
+        maker.vary(&strangers)?;
+        episodes.extend(maker.episodes);
+    }
+    let fitted_to = episodes.len();
+    for set in &data.held_out {
+        episodes.extend(Maker::new(set, &requests(set, &|_| FOLDS)?, &shared)?.episodes);
     }
     let without = |fold: usize| {
         stages::fit_ranker(
-            &episodes.iter().filter(|episode| episode.fold != fold).collect::<Vec<_>>(),
+            &episodes[..fitted_to]
+                .iter()
+                .filter(|episode| episode.fold != fold)
+                .collect::<Vec<_>>(),
         )
     };
-    // No episode is in the last fold, so that ranker has them all.
     let rankers: Vec<Ranker> = (0..=FOLDS).into_par_iter().map(without).collect();
-    for set in &data.held_out {
-        episodes.extend(Maker::new(set, |_| FOLDS, encoder, &rarities)?.episodes());
-    }
 
     let decide = |episode: &Episode| {
         episode.decide(&rankers[episode.fold], Strategy::Hybrid.default_threshold())
@@ -162,7 +198,21 @@ fn folds(sets: &[Set]) -> FxHashMap<&str, usize> {
     folds
 }
 
-fn count_rarities(skills: &[Skill]) -> RarityTable {
+/// The share of a set's requests that have each term.
+fn request_shares(set: &Set) -> FxHashMap<u64, f32> {
+    let mut shares = FxHashMap::default();
+    for case in &set.cases {
+        for term in
+            words(&case.query).iter().map(|word| word.term).collect::<rustc_hash::FxHashSet<_>>()
+        {
+            *shares.entry(term).or_default() += 1.0 / set.cases.len() as f32;
+        }
+    }
+    shares
+}
+
+fn count_rarities(skills: &[Skill], sets: &[Set]) -> RarityTable {
+    let shares: Vec<_> = sets.iter().map(request_shares).collect();
     #[derive(Default)]
     struct Tally {
         skills: u32,
@@ -201,6 +251,11 @@ fn count_rarities(skills: &[Skill]) -> RarityTable {
             let rarity = |holders: u32| {
                 (among / (holders as f32 + 0.5)).ln().clamp(0.0, Rarity::UNSEEN.in_summaries)
             };
+            let least = shares
+                .iter()
+                .map(|shares| shares.get(&term).copied().unwrap_or(0.0))
+                .fold(1.0, f32::min);
+            let in_requests = (-least.ln()).min(Rarity::UNSEEN.in_requests);
             let repetition = (1.0 + tally.occurrences as f32 / tally.skills as f32).ln();
             (
                 term,
@@ -208,6 +263,7 @@ fn count_rarities(skills: &[Skill]) -> RarityTable {
                     anywhere: rarity(tally.skills),
                     in_summaries: rarity(tally.summaries),
                     repetition,
+                    in_requests,
                 },
             )
         },

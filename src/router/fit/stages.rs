@@ -1,20 +1,38 @@
 //! Fits the ranker's stages, each on the scores of the one before.
 
-use super::descent::{Choice, Schedule, fit};
+use super::descent::{Choice, Plan, fit};
 use super::episodes::Episode;
 use crate::router::Decision;
 use crate::router::judge::Judgement;
+use crate::router::network::Scorer;
 use crate::router::ranker::{
-    Ranker, Stage, companion_inputs, gate_input, gate_stage, inputs, ordered,
+    Ranker, Ranking, Stage, companion_inputs, gate_input, gate_stage, inputs, ordered,
 };
 use crate::router::signals::Sheet;
 use crate::router::signals::wording::{PAIR, QUERY_TERM, TERM};
 
+/// A weighted sum carries over to other libraries best, and a network adds what it can.
+const SUM: Plan = Plan { epochs: 6, hidden_decay: None, details: [0, 0] };
+const NETWORK: Plan = Plan { epochs: 4, hidden_decay: Some(1.5), ..SUM };
 /// The word stage runs on every match of every candidate, so it has one member.
-const WORDS: Schedule = Schedule { members: 1, epochs: 5, decay: 0.05 };
-const RANKING: Schedule = Schedule { members: 3, epochs: 4, decay: 0.05 };
-const GATE: Schedule = Schedule { members: 3, epochs: 5, decay: 0.05 };
-const COMPANION: Schedule = Schedule { members: 2, epochs: 3, decay: 0.02 };
+const WORDS: [Plan; 1] = [Plan { epochs: 3, hidden_decay: Some(0.3), details: [TERM, PAIR] }];
+/// For libraries without bodies, and with them.
+const MEANING: [&[Plan]; 2] = [&[SUM, NETWORK], &[SUM, NETWORK, NETWORK]];
+const EXAMPLES: [Plan; 2] = [Plan { epochs: 8, hidden_decay: Some(0.1), ..SUM }; 2];
+const GATE: [Plan; 3] =
+    [Plan { epochs: 5, hidden_decay: Some(0.02), details: [TERM, QUERY_TERM] }; 3];
+const COMPANION: [Plan; 1] = [Plan { epochs: 3, hidden_decay: Some(0.02), ..SUM }];
+
+/// What an episode weighs. In ranking, a made-up situation counts for less than a set's own rows.
+const MADE_UP: f32 = 0.2;
+/// For the gates: only one set has a library of hundreds of skills, which is the case that matters
+/// most; real traffic has more requests without a skill than the sets do; and where skills
+/// overlap, a "wrong" one is often fine.
+const LARGE_LIBRARY: (usize, f32) = (300, 10.0);
+const NO_SKILL: f32 = 1.6;
+const OTHER_SKILL: f32 = 0.35;
+/// A second skill that is missed costs more than one too many.
+const SECOND_SKILL: f32 = 4.0;
 
 impl Episode {
     fn name(&self, sheet: &Sheet, row: usize) -> &str {
@@ -35,78 +53,136 @@ impl Episode {
         self.index.head().is_some()
     }
 
-    /// The sheet on which the router would decide.
-    fn final_sheet(&self, ranker: &Ranker) -> &Sheet {
-        if ranker.settle(&self.index, &self.by_words).is_some() {
-            &self.by_words
-        } else {
-            &self.sheet
+    /// The sheet on which the router would decide, and its ranking.
+    fn rank(&self, ranker: &Ranker) -> (&Sheet, Ranking) {
+        match ranker.settle(&self.index, &self.by_words) {
+            Some(ranking) => (&self.by_words, ranking),
+            None => (&self.sheet, ranker.rank(&self.sheet)),
         }
     }
 
     /// The decision, and whether it took the encoder.
     pub fn decide(&self, ranker: &Ranker, threshold: f32) -> (Decision, bool) {
-        let sheet = self.final_sheet(ranker);
-        let judgement = Judgement::of(ranker, &self.index, sheet, &ranker.rank(sheet));
-        (judgement.decide(&self.index, threshold, 5), sheet.has_meaning)
+        let (sheet, ranking) = self.rank(ranker);
+        (
+            Judgement::of(ranker, &self.index, sheet, &ranking).decide(&self.index, threshold, 5),
+            sheet.has_meaning,
+        )
+    }
+}
+
+/// Episodes, each with its rows' scores so far.
+struct Scored<'a>(Vec<(&'a Episode, Vec<f32>)>);
+
+impl Scored<'_> {
+    fn fit_scorer(
+        &self,
+        stage: Stage,
+        belongs: impl Fn(&Episode) -> bool,
+        plans: &[Plan],
+    ) -> Scorer {
+        let choices =
+            self.0.iter().filter(|(episode, _)| belongs(episode)).map(|(episode, scores)| {
+                let sheet = &episode.sheet;
+                let right = (0..sheet.rows.len()).map(|row| episode.is_right(sheet, row)).collect();
+                Choice {
+                    inputs: inputs(stage, sheet, scores),
+                    right,
+                    weight: if episode.is_whole { 1.0 } else { MADE_UP },
+                }
+            });
+        fit(&choices.collect::<Vec<_>>(), plans)
+    }
+
+    fn advance(&mut self, stage: Stage, ranker: &Ranker, belongs: impl Fn(&Episode) -> bool) {
+        for (episode, scores) in self.0.iter_mut().filter(|(episode, _)| belongs(episode)) {
+            *scores = ranker.score(stage, &episode.sheet, scores);
+        }
+    }
+
+    fn fit_gate(&self, stage: Stage) -> Scorer {
+        let episodes =
+            self.0.iter().filter(|(episode, _)| episode.is_taught() == (stage == Stage::Examples));
+
+        let verdicts = episodes.filter_map(|(episode, scores)| {
+            let sheet = if stage == Stage::Words { &episode.by_words } else { &episode.sheet };
+            let order = ordered(&scores[..sheet.rows.len()]);
+            let first = order.first().filter(|first| gate_stage(sheet, first.0) == stage)?.0;
+            let right = episode.verdict(sheet, first)?;
+            let needs_none = episode.case.expected.as_ref().is_some_and(Vec::is_empty);
+            let size =
+                if episode.index.skill_count() > LARGE_LIBRARY.0 { LARGE_LIBRARY.1 } else { 1.0 };
+            let label = if right {
+                1.0
+            } else if needs_none {
+                NO_SKILL
+            } else {
+                OTHER_SKILL
+            };
+            Some(Choice::binary(gate_input(stage, sheet, &order), right, size * label))
+        });
+
+        fit(&verdicts.collect::<Vec<_>>(), &GATE)
     }
 }
 
 pub(super) fn fit_ranker(episodes: &[&Episode]) -> Ranker {
     let mut ranker = Ranker::default();
-    let mut scores = vec![Vec::new(); episodes.len()];
-    for stage in [Stage::Words, Stage::Meaning, Stage::Examples] {
-        let belongs = |episode: &Episode| episode.is_taught() == (stage == Stage::Examples);
-        let choices: Vec<_> = (episodes.iter().zip(&scores))
-            .filter(|(episode, _)| belongs(episode))
-            .map(|(episode, scores)| {
-                let sheet = &episode.sheet;
-                let right = (0..sheet.rows.len()).map(|row| episode.is_right(sheet, row)).collect();
-                Choice { inputs: inputs(stage, sheet, scores), right, weight: 1.0 }
-            })
-            .collect();
-        let scorer = if stage == Stage::Words {
-            fit(&choices, [TERM, PAIR], WORDS)
-        } else {
-            fit(&choices, [0, 0], RANKING)
-        };
-        for (episode, scores) in episodes.iter().zip(&mut scores) {
-            *scores = inputs(stage, &episode.sheet, scores)
-                .iter()
-                .map(|input| scorer.score(input))
-                .collect();
-        }
-        let verdicts = episodes
-            .iter()
-            .zip(&scores)
-            .filter(|(episode, _)| belongs(episode))
-            .filter_map(|(episode, scores)| {
-                let sheet = if stage == Stage::Words { &episode.by_words } else { &episode.sheet };
-                let order = ordered(&scores[..sheet.rows.len()]);
-                let first = order.first().filter(|first| gate_stage(sheet, first.0) == stage)?.0;
-                Some(Choice::binary(
-                    gate_input(stage, sheet, &order),
-                    episode.verdict(sheet, first)?,
-                    1.0,
-                ))
-            });
-        ranker.gates[stage as usize] = fit(&verdicts.collect::<Vec<_>>(), [TERM, QUERY_TERM], GATE);
-        ranker.scorers[stage as usize] = scorer;
-    }
+    let mut scored = Scored(episodes.iter().map(|&episode| (episode, Vec::new())).collect());
+    let untaught = |episode: &Episode| !episode.is_taught();
 
-    let mut companions = Vec::new();
+    // Later stages must see the word stage as it is on libraries that it was not fitted to, or they
+    // trust it too much. So each half of the folds is scored by a stage fitted to the other half.
+    let mut folds: Vec<usize> = episodes.iter().map(|episode| episode.fold).collect();
+    folds.sort_unstable();
+    folds.dedup();
+    for half in [false, true] {
+        let in_half = |episode: &Episode| {
+            (folds.partition_point(|&fold| fold < episode.fold) % 2 == 1) == half
+        };
+        ranker.words = scored.fit_scorer(
+            Stage::Words,
+            |episode| untaught(episode) && !in_half(episode),
+            &WORDS,
+        );
+        scored.advance(Stage::Words, &ranker, in_half);
+    }
+    ranker.words = scored.fit_scorer(Stage::Words, untaught, &WORDS);
+    ranker.gates[0] = scored.fit_gate(Stage::Words);
+
+    for (has_bodies, plans) in [false, true].into_iter().zip(MEANING) {
+        let belongs =
+            |episode: &Episode| untaught(episode) && episode.sheet.has_bodies == has_bodies;
+        ranker.meaning[usize::from(has_bodies)] = scored.fit_scorer(Stage::Meaning, belongs, plans);
+    }
+    scored.advance(Stage::Meaning, &ranker, |_| true);
+    ranker.gates[1] = scored.fit_gate(Stage::Meaning);
+
+    ranker.examples = scored.fit_scorer(Stage::Examples, Episode::is_taught, &EXAMPLES);
+    scored.advance(Stage::Examples, &ranker, Episode::is_taught);
+    ranker.gates[2] = scored.fit_gate(Stage::Examples);
+    ranker.companion = fit_companion(episodes, &ranker);
+    ranker
+}
+
+fn fit_companion(episodes: &[&Episode], ranker: &Ranker) -> Scorer {
+    let mut choices = Vec::new();
+
     for episode in episodes
         .iter()
         .filter(|episode| episode.case.expected.as_ref().is_some_and(|skills| !skills.is_empty()))
     {
-        let sheet = episode.final_sheet(&ranker);
-        let order = ranker.rank(sheet).order;
-        if order.first().is_some_and(|first| episode.is_right(sheet, first.0)) {
-            let needed = |row| episode.case.needs_all() && episode.is_right(sheet, row);
-            let others = companion_inputs(&episode.index, sheet, &order).into_iter();
-            companions.extend(others.map(|(row, input)| Choice::binary(input, needed(row), 1.0)));
+        let (sheet, ranking) = episode.rank(ranker);
+        if ranking.order.first().is_some_and(|first| episode.is_right(sheet, first.0)) {
+            for (row, input) in companion_inputs(&episode.index, sheet, &ranking.order) {
+                let needed = episode.case.needs_all() && episode.is_right(sheet, row);
+                choices.push(Choice::binary(
+                    input,
+                    needed,
+                    if needed { SECOND_SKILL } else { 1.0 },
+                ));
+            }
         }
     }
-    ranker.companion = fit(&companions, [0, 0], COMPANION);
-    ranker
+    fit(&choices, &COMPANION)
 }

@@ -1,17 +1,19 @@
 //! Turns cosines into numbers that mean the same with any encoder and any library.
 
 use super::{Row, Sheet};
-use crate::index::Index;
 use crate::index::learned::Example;
 use crate::index::meaning::Spread;
 use crate::index::vectors::{Probe, best, dot};
+use crate::index::{Index, Search};
 
-/// How many numbers describe a skill's meaning against a request, and its examples.
-pub(crate) const MEANING: usize = 17;
+/// How many numbers describe a skill's meaning for ranking, the same for the gate, and its examples.
+pub(crate) const MEANING: usize = 6;
+pub(crate) const APTNESS: usize = 6;
 pub(crate) const TAUGHT: usize = 10;
 
 /// Skills that the nearest neighbours and the classifier of examples may add to a sheet.
 const NEAREST: usize = 40;
+const NEAREST_EXAMPLES: usize = 2;
 const BY_MEANING: usize = 14;
 const BY_EXAMPLES: usize = 8;
 /// Below this log probability the classifier has only noise to tell.
@@ -30,6 +32,10 @@ pub(super) struct Meaning<'a> {
 
 fn most(values: impl IntoIterator<Item = f32>) -> f32 {
     values.into_iter().fold(-1.0, f32::max)
+}
+
+fn best_of(values: &[f32], count: usize) -> Vec<f32> {
+    best(values.iter().copied().enumerate(), count).into_iter().map(|(_, value)| value).collect()
 }
 
 impl<'a> Meaning<'a> {
@@ -75,49 +81,43 @@ impl<'a> Meaning<'a> {
         distance(self.index, cosine)
     }
 
-    /// The skills that are nearest in meaning.
-    pub fn search(&self) -> impl Iterator<Item = usize> + use<> {
-        let nearest = self.index.nearest_skills(&self.probe, NEAREST).into_iter();
+    /// The skills that are nearest in meaning, and those whose examples are.
+    pub fn search(&self, search: Search) -> impl Iterator<Item = usize> + use<> {
+        let [nearest, taught] =
+            self.index.nearest_skills(&self.probe, [NEAREST, NEAREST_EXAMPLES], search);
+        let nearest = nearest.into_iter();
         let overall =
             nearest.map(|(skill, cosine)| (skill, self.z_scores(skill, cosine).iter().sum()));
-        best(overall, BY_MEANING).into_iter().map(|(skill, _)| skill)
+        best(overall, BY_MEANING).into_iter().chain(taught).map(|(skill, _)| skill)
     }
 
     pub fn describe(&self, sheet: &mut Sheet) {
         let rows = &self.index.header().rows;
         let generic = self.cosines(rows.background_skills.clone());
-        let (generic_mean, generic_best) = (Spread::of(&generic).mean, most(generic));
-        let everyday = most(self.cosines(rows.background_requests.clone()));
-        let small_talk = most(self.cosines(rows.small_talk.clone()));
+        // Whether the request is of the library's trade at all.
+        let at_home = 2.0 * self.units(self.usual[0].mean - Spread::of(&generic).mean);
+        let (generic, small_talk) = (most(generic), most(self.cosines(rows.small_talk.clone())));
         let cosines = self.cosines(sheet.rows.iter().map(|row| row.skill));
-        let scores: Vec<_> = sheet
-            .rows
-            .iter()
-            .zip(&cosines)
-            .map(|(row, &cosine)| self.z_scores(row.skill, cosine))
-            .collect();
-        let best = [0, 1, 2].map(|at| scores.iter().map(|z| z[at]).fold(f32::MIN, f32::max));
-        for ((row, cosine), z) in sheet.rows.iter_mut().zip(cosines).zip(scores) {
+        for (row, cosine) in sheet.rows.iter_mut().zip(cosines) {
+            let z = self.z_scores(row.skill, cosine);
             let placement = self.index.placement(row.skill);
+            let above_everyday = self.units(cosine - placement.nearest_requests);
             row.cosine = cosine;
             row.meaning = [
                 z[0] / 2.0,
                 z[1] / 2.0,
                 z[2] / 2.0,
-                (z[0] - best[0]) / 2.0,
-                (z[1] - best[1]) / 2.0,
-                (z[2] - best[2]) / 2.0,
-                self.units(cosine - generic_mean),
-                self.units(cosine - generic_best),
-                self.units(cosine - placement.usual_request),
-                self.units(cosine - placement.nearest_requests),
-                self.units(cosine - everyday),
+                above_everyday,
+                4.0 * self.distance(placement.nearest_skills) - 2.0,
+                4.0 * self.distance(1.0 - placement.eccentricity.powi(2)) - 2.0,
+            ];
+            row.aptness = [
+                z[1] / 2.0,
+                at_home,
+                above_everyday,
+                self.units(cosine - generic),
                 self.units(cosine - small_talk),
-                2.0 * self.distance(cosine) - 1.0,
-                2.0 * self.distance(placement.nearest_skills) - 1.0,
-                2.0 * self.distance(1.0 - placement.eccentricity.powi(2)) - 1.0,
                 2.0 * self.distance(small_talk) - 1.0,
-                2.0 * self.distance(everyday) - 1.0,
             ];
         }
         sheet.has_meaning = true;
@@ -151,12 +151,8 @@ impl<'a> Meaning<'a> {
                 .ok()
                 .map(|at| taught[at])?;
             let cosines = self.cosines(class.examples().map(|at| first + at));
-            let three = best(cosines.iter().copied().enumerate(), 3);
-            Some((
-                three.first()?.1,
-                three.iter().map(|near| near.1).sum::<f32>() / three.len() as f32,
-                cosines.len(),
-            ))
+            let three = best_of(&cosines, 3);
+            Some((*three.first()?, Spread::of(&three).mean, cosines.len()))
         };
         let nearest: Vec<_> = sheet.rows.iter().map(|row| nearest(row.skill)).collect();
         let nearest_of_all = most(nearest.iter().flatten().map(|near| near.0));

@@ -7,12 +7,12 @@ pub(crate) mod query;
 pub(crate) mod rarity;
 pub(crate) mod wording;
 
-use meaning::{MEANING, Meaning, TAUGHT};
+use meaning::{APTNESS, MEANING, Meaning, TAUGHT};
 use query::Query;
 use rarity::RarityTable;
 use wording::{QUERY_TERM, REQUEST, WORDS, Wording};
 
-use crate::index::Index;
+use crate::index::{Index, Search};
 
 /// The candidates that word search gives.
 const BY_WORDS: usize = 20;
@@ -22,11 +22,15 @@ const BY_WORDS: usize = 20;
 pub(crate) struct Sheet {
     pub request: [f32; REQUEST],
     pub terms: Vec<[f32; QUERY_TERM]>,
+    /// The clause in which each term first stands.
+    pub clauses: Vec<usize>,
     /// Weighs sums over terms, so that a long request is not surer for its length alone.
     pub scale: f32,
     /// Those that words found come first.
     pub rows: Vec<Row>,
     pub has_meaning: bool,
+    /// Whether the library's skills have bodies, on the whole.
+    pub has_bodies: bool,
 }
 
 /// Everything that the ranker knows of one candidate.
@@ -45,6 +49,8 @@ pub(crate) struct Row {
     pub exclusion: f32,
     pub cosine: f32,
     pub meaning: [f32; MEANING],
+    /// Whether the skill is near in meaning at all, whatever its rivals do.
+    pub aptness: [f32; APTNESS],
     pub in_examples: f32,
     pub taught: Option<[f32; TAUGHT]>,
     /// From 0 to 1: how like the request is to an example on which the skill must not fire.
@@ -66,10 +72,12 @@ impl<'a> Inquiry<'a> {
         Self { sheet, request, index, wording }
     }
 
-    pub fn add_meaning(&mut self, vector: &[f32]) {
+    pub fn add_meaning(&mut self, vector: &[f32], search: Search) {
         let meaning = Meaning::new(self.index, vector);
         let lessons = meaning.consult_examples(self.request);
-        for skill in meaning.search().chain(lessons.iter().flat_map(|lessons| lessons.skills())) {
+        for skill in
+            meaning.search(search).chain(lessons.iter().flat_map(|lessons| lessons.skills()))
+        {
             self.wording.add(skill, &mut self.sheet);
         }
         meaning.describe(&mut self.sheet);
@@ -81,6 +89,5 @@ impl<'a> Inquiry<'a> {
 
 /// How far apart in meaning two skills are: 0 if alike, about 1 if unrelated.
 pub(crate) fn distance_between(index: &Index, first: usize, second: usize) -> f32 {
-    let vectors = index.vectors();
-    meaning::distance(index, vectors.dots(&vectors.probe(first), [second])[0])
+    meaning::distance(index, index.vectors().cosine(first, second))
 }

@@ -12,11 +12,12 @@ use crate::words::{is_unspaced, words};
 const FIRST_WORDS: usize = 112;
 const LAST_WORDS: usize = 64;
 /// Two words this close together form a pair.
-pub(super) const PAIR_REACH: usize = 5;
+pub(super) const PAIR_REACH: usize = 9;
 /// The rarity of skills at large counts as this many skills of the library.
 const BACKGROUND_SKILLS: f32 = 30.0;
-/// Commoner words are filler, and pair only with their direct neighbours.
-pub(super) const FILLER_RARITY: f32 = 0.35;
+
+const CLAUSE_MARKS: [&str; 9] = [". ", "? ", "! ", "; ", "\n", "。", "、", "，", "？"];
+const CONJUNCTIONS: [&str; 6] = ["and", "then", "also", "plus", "und", "et"];
 /// The place of a term that the request does not have.
 pub(super) const ABSENT: u8 = u8::MAX;
 
@@ -29,12 +30,18 @@ pub(crate) struct QueryTerm<'a> {
     pub summary_weight: f32,
     pub position: usize,
     pub count: usize,
+    /// Counts the sentence ends and conjunctions before it.
+    pub clause: usize,
+    /// Whether it is part of an identifier, a path or a call.
+    pub in_code: bool,
 }
 
 /// Two terms that stand near each other in the request.
 pub(super) struct Pair {
     pub terms: [usize; 2],
     pub adjacent: bool,
+    /// Filler pairs only with its direct neighbours.
+    pub has_filler: bool,
 }
 
 pub(crate) struct Query<'a> {
@@ -104,13 +111,27 @@ impl<'a> Query<'a> {
         let (mut terms, mut places, mut foreign) =
             (Vec::<QueryTerm>::new(), FxHashMap::default(), 0.0);
         let mut order = Vec::with_capacity(sequence.len());
+        let (mut clause, mut end) = (0, 0);
         for (position, word) in sequence.iter().enumerate() {
+            let start = word.text.as_ptr().addr() - text.as_ptr().addr();
+            let gap = text.get(end..start).unwrap_or("");
+            end = start + word.text.len();
+            clause += usize::from(
+                position > 0
+                    && (CLAUSE_MARKS.iter().any(|mark| gap.contains(mark))
+                        || CONJUNCTIONS.contains(&word.text)),
+            );
+            let in_code = gap.ends_with(['`', '_', '.', '/', '$', '*'])
+                || text[end..].starts_with(['`', '_', '(', '[', '=']);
             let place = *places.entry(word.term).or_insert_with(|| {
                 let library = index.term(word.term).unwrap_or_default();
                 let seen = rarities.get(word.term);
                 let background = seen.unwrap_or(Rarity::UNSEEN);
-                let weight = weigh(library.skills, background.anywhere);
-                let summary_weight = weigh(library.summaries, background.in_summaries);
+                // A word that is common in requests is no rarer for being missing from skills.
+                let ceiling = (background.in_requests - 2.0).max(0.2) * 2.0;
+                let weight = weigh(library.skills, background.anywhere).min(ceiling);
+                let summary_weight =
+                    weigh(library.summaries, background.in_summaries).min(ceiling + 1.0);
                 if library.skills == 0 && (seen.is_none() || is_unspaced(word.text)) {
                     foreign += weight;
                 }
@@ -122,6 +143,8 @@ impl<'a> Query<'a> {
                     summary_weight,
                     position,
                     count: 0,
+                    clause,
+                    in_code,
                 });
                 terms.len() - 1
             });
@@ -146,15 +169,14 @@ impl<'a> Query<'a> {
         let count = self.terms.len();
         for (position, &first) in order.iter().enumerate() {
             for (gap, &second) in order[position + 1..].iter().take(PAIR_REACH).enumerate() {
-                let has_filler = [first, second]
-                    .iter()
-                    .any(|&term| self.terms[term].background.anywhere < FILLER_RARITY);
+                let has_filler =
+                    [first, second].iter().any(|&term| self.terms[term].background.is_filler());
                 if first == second || (gap > 0 && has_filler) {
                     continue;
                 }
                 let (forward, backward) = (first * count + second, second * count + first);
                 if self.pair_table[forward] == 0 {
-                    self.pairs.push(Pair { terms: [first, second], adjacent: false });
+                    self.pairs.push(Pair { terms: [first, second], adjacent: false, has_filler });
                     self.pair_table[forward] = 2 * self.pairs.len() as u16;
                     self.pair_table[backward] = self.pair_table[forward];
                 }

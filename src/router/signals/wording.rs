@@ -11,23 +11,73 @@ use crate::words::is_unspaced;
 
 /// How many numbers describe a request's term, a term in a skill, a pair in a skill, a skill's
 /// words as a whole, and the request.
-pub(crate) const QUERY_TERM: usize = 14;
-pub(crate) const TERM: usize = QUERY_TERM + 16;
-pub(crate) const PAIR: usize = 15;
-pub(crate) const WORDS: usize = 2 * TOTALS + 8;
-pub(crate) const REQUEST: usize = 7;
+pub(crate) const QUERY_TERM: usize = 17;
+pub(crate) const TERM: usize = QUERY_TERM + 15;
+pub(crate) const PAIR: usize = 14;
+pub(crate) const WORDS: usize = 2 * TOTALS + 7;
+pub(crate) const REQUEST: usize = 6;
 const TOTALS: usize = 10;
 
+/// Places among the numbers on a skill's words.
+const BM25: usize = 0;
+const FOUND: usize = 1;
+const PHRASES: usize = 3;
+const NEAR: usize = 4;
+const PASSAGE: usize = 7;
+const NAME: usize = 2 * TOTALS;
+const HAS_BODY: usize = WORDS - 1;
+
+/// A body of fewer words says no more than a description.
+const SHORTEST_BODY: u32 = 20;
 /// Keeps the shares of a very short request from swinging.
 const MASS_PRIOR: f32 = 3.0;
 
 /// The signals that `--explain` names, and their places among a skill's.
 pub(crate) const NAMED: [(&str, usize); 4] =
-    [("bm25", 0), ("words_found", 1), ("phrases", 3), ("name", 2 * TOTALS)];
+    [("bm25", BM25), ("words_found", FOUND), ("phrases", PHRASES), ("name", NAME)];
 
 fn log(count: impl Into<f32>) -> f32 {
     let count = count.into();
     if count == 0.0 { 0.0 } else { (1.0 + count).ln() }
+}
+
+impl Row {
+    /// `signals` again if the skill has a body, and zeros if not. A body changes what each is worth.
+    pub(crate) fn with_body(&self, signals: &[f32]) -> Vec<f32> {
+        signals.iter().map(|signal| signal * self.words[HAS_BODY]).collect()
+    }
+
+    /// The totals of matched weight, as shares of the best.
+    pub(crate) fn standings(&self) -> &[f32] {
+        &self.words[TOTALS..2 * TOTALS]
+    }
+
+    /// The totals as shares of the request's weight.
+    pub(crate) fn shares(&self) -> &[f32] {
+        &self.words[..TOTALS]
+    }
+
+    /// How much of the name the request has, by words and by letters, and how full the description is.
+    pub(crate) fn naming(&self) -> [f32; 3] {
+        [NAME, NAME + 2, HAS_BODY - 1].map(|at| self.words[at])
+    }
+
+    /// The few totals that the gate reads. Given more, it learns the sets and not the task.
+    pub(crate) fn coverage(&self) -> [f32; 5] {
+        [BM25, PHRASES, NEAR, PASSAGE, HAS_BODY].map(|at| self.words[at])
+    }
+}
+
+impl Sheet {
+    /// The logarithm of the request's length, and the share of it that is in a language unknown here.
+    pub(crate) fn length_and_foreignness(&self) -> [f32; 2] {
+        [self.request[0], self.request[4]]
+    }
+
+    /// What the gate reads of the request: its script, how foreign it is, and the library's size.
+    pub(crate) fn setting(&self) -> &[f32] {
+        &self.request[3..]
+    }
 }
 
 /// Describes skills against one request.
@@ -65,6 +115,8 @@ impl<'a> Wording<'a> {
         let mut sheet = Sheet {
             request: wording.request(),
             terms: wording.query.terms.iter().map(|term| wording.query_term(term)).collect(),
+            clauses: wording.query.terms.iter().map(|term| term.clause).collect(),
+            has_bodies: index.extent(0).mean_body() > SHORTEST_BODY as f32,
             scale: 3.0 / (wording.query.length.max(2) as f32).sqrt(),
             ..Sheet::default()
         };
@@ -105,7 +157,6 @@ impl<'a> Wording<'a> {
         };
         [
             self.length(),
-            log(query.mass) - 3.0,
             share(|term| term.library.skills == 0),
             share(|term| term.library.summaries == 0),
             share(|term| is_unspaced(term.text)),
@@ -130,6 +181,9 @@ impl<'a> Wording<'a> {
             f32::from(term.position > 0 && term.text.starts_with(char::is_uppercase)),
             log(term.position as f32) / 2.0 - 1.0,
             (term.count as f32).ln(),
+            term.in_code.into(),
+            (8.0 - term.background.in_requests) / 3.0,
+            f32::from(term.clause == 0),
             self.length(),
             self.size(),
         ]
@@ -155,13 +209,17 @@ impl<'a> Wording<'a> {
         {
             let [first, second] =
                 self.query.pairs[at].terms.map(|term| self.query.terms[term].weight);
-            let weight = (first + second + 2.0 * self.pair_rarity(at)) / 2.0;
+            let weight = (first + second + 4.0 * self.pair_rarity(at) + 4.0) / 4.0;
             let frequency = |[summary, body]: [u8; 2]| {
                 8.0 * f32::from(summary)
                     + 2.0 * f32::from(body) / (0.3 + 0.7 * matches.extent.relative_body)
             };
             phrases += weight * saturated(frequency(counts.adjacent));
-            near += weight * saturated(frequency(counts.adjacent) + frequency(counts.near)) / 2.0;
+            if !self.query.pairs[at].has_filler {
+                near += weight.sqrt()
+                    * saturated(frequency(counts.adjacent) + frequency(counts.near))
+                    / 2.0;
+            }
         }
         let [in_name, in_description] = [self.index.name(skill), self.index.description(skill)]
             .map(|text| self.letters.overlap(text).0);
@@ -184,8 +242,8 @@ impl<'a> Wording<'a> {
     fn row(&self, skill: usize, matches: &Matches, totals: [f32; TOTALS], sheet: &Sheet) -> Row {
         let (query, extent) = (&self.query, &matches.extent);
         let mass = query.mass + MASS_PRIOR;
-        let body = log(extent.relative_body) - 0.7;
-        let has_body = f32::from(extent.body > 20);
+
+        let has_body = f32::from(extent.body > SHORTEST_BODY);
         let mut row = Row { skill, ..Row::default() };
         let mut in_name = 0.0;
         for ((term, counts), about) in query.terms.iter().zip(&matches.counts).zip(&sheet.terms) {
@@ -214,7 +272,6 @@ impl<'a> Wording<'a> {
                 log(in_body * 1000.0 / (extent.body + 300) as f32) / 2.0,
                 ((in_body + f32::from(in_summary(counts))) / (term.library.occurrences + 3) as f32)
                     .min(1.0),
-                body,
                 has_body,
             ];
             row.terms.extend(about.iter().chain(&found));
@@ -239,7 +296,6 @@ impl<'a> Wording<'a> {
                 sheet.terms[pair.terms[0]][10],
                 self.length(),
                 self.size(),
-                body,
             ];
             row.pairs.extend(found);
         }
@@ -254,7 +310,6 @@ impl<'a> Wording<'a> {
             log(matches.longest_run[0] as f32),
             log(matches.longest_run[1] as f32),
             log(extent.description.min(40) as f32) - 3.0,
-            log(extent.relative_description) - 0.7,
             has_body,
         ];
         let shares = totals.iter().map(|total| (total / mass).min(2.0));
