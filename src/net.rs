@@ -2,8 +2,6 @@
 
 /// A client builder that uses the platform's trust store, `SSL_CERT_FILE` and the proxy variables.
 pub(crate) fn client() -> reqwest::blocking::ClientBuilder {
-    // This fails only when the program has chosen a provider already, which then serves.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::blocking::Client::builder()
         .user_agent(concat!("skillroute/", env!("CARGO_PKG_VERSION")))
 }

@@ -15,7 +15,7 @@ use crate::index::head::log_softmax;
 use crate::index::vectors::best;
 
 /// When words alone are this sure, meaning almost never overturns them, so the encoder is skipped.
-const SETTLED: f32 = 0.85;
+const SETTLED: f32 = 0.88;
 /// Candidates after the first that may be needed as well.
 const MOST_COMPANIONS: usize = 7;
 
@@ -40,9 +40,35 @@ pub(super) struct Ranker {
     pub meaning: [Scorer; 2],
     pub examples: Scorer,
     /// For each [`Stage`].
-    pub gates: [Scorer; 3],
+    pub gates: [Gate; 3],
     /// Whether a request needs another candidate beside the first.
     pub companion: Scorer,
+}
+
+/// Judges whether the first candidate is right.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Gate {
+    /// Fitted with extra weight on requests without a skill, so its odds are not the true ones.
+    pub odds: Scorer,
+    /// Makes them true.
+    pub calibration: Scorer,
+}
+
+impl Gate {
+    pub fn calibration_input(
+        &self,
+        stage: Stage,
+        sheet: &Sheet,
+        order: &[(usize, f32)],
+    ) -> Input<'static> {
+        let odds = self.odds.score(&gate_input(stage, sheet, order));
+        let (bodies, size) = (f32::from(sheet.has_bodies), sheet.size());
+        Input {
+            whole: vec![odds / 3.0, bodies, size, bodies * size],
+            offset: odds,
+            ..Input::default()
+        }
+    }
 }
 
 pub(super) static SHIPPED: LazyLock<Ranker> = LazyLock::new(|| {
@@ -233,8 +259,9 @@ impl Ranker {
             return Ranking { order, confidence: 0.0, stage: Stage::Words };
         };
         let stage = gate_stage(sheet, first);
+        let gate = &self.gates[stage as usize];
         let confidence =
-            sigmoid(self.gates[stage as usize].score(&gate_input(stage, sheet, &order)));
+            sigmoid(gate.calibration.score(&gate.calibration_input(stage, sheet, &order)));
         Ranking { order, confidence, stage }
     }
 

@@ -173,6 +173,13 @@ fn triggers_and_examples_count_for_a_skill() {
 }
 
 #[test]
+fn a_stub_holds_its_own_among_full_skills() {
+    let sandbox = Sandbox::new();
+    sandbox.skill("tune-piano", "Tunes a piano.", "Start from A.");
+    assert_eq!(route(&sandbox, "tune my piano", &["--skills", STARTER])["skill"], "tune-piano");
+}
+
+#[test]
 fn what_a_skill_is_not_for_counts_against_it() {
     let confidence = |description: &str, request: &str| {
         let sandbox = three_skills();

@@ -33,7 +33,18 @@ const STRANGERS: usize = 1500;
 /// Requests of one source that are put to the library without that source's skills.
 const ABSENT_FOR_A_SOURCE: usize = 150;
 
-const WHOLE: &str = "whole";
+const STUB_BYTES: usize = 80;
+
+/// How far the requests of a situation are like those that a library really gets.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mix {
+    /// The set as it is.
+    Whole,
+    /// A part of its library, with some of the requests for that part and for none.
+    Sampled,
+    /// Requests of one hard sort.
+    Contrived,
+}
 
 /// One request against one library.
 pub(super) struct Episode {
@@ -45,8 +56,7 @@ pub(super) struct Episode {
     pub fold: usize,
     /// The situation, under which its results are reported.
     pub situation: String,
-    /// Whether the request and the library are as the set has them.
-    pub is_whole: bool,
+    pub mix: Mix,
 }
 
 /// What every set's episodes are made with.
@@ -87,7 +97,7 @@ impl<'a> Maker<'a> {
         let random = Rng::with_seed(xxh3_64(set.name.as_bytes()));
         let mut maker =
             Self { set, requests, shared, whole: whole.clone(), random, episodes: Vec::new() };
-        maker.ask(&whole, requests.to_vec(), WHOLE);
+        maker.ask(&whole, requests.to_vec(), Mix::Whole, "whole");
         Ok(maker)
     }
 
@@ -95,14 +105,14 @@ impl<'a> Maker<'a> {
     pub fn vary(&mut self, strangers: &[&Request]) -> Result<(), Error> {
         let (whole, requests, shared) = (self.whole.clone(), self.requests, self.shared);
         let pairs = joined(requests, requests.len() / 12, shared.encoder, &mut self.random)?;
-        self.ask(&whole, pairs, "two requests joined");
-        self.ask(&whole, shared.small_talk.clone(), "small talk");
+        self.ask(&whole, pairs, Mix::Contrived, "two requests joined");
+        self.ask(&whole, shared.small_talk.clone(), Mix::Contrived, "small talk");
         let strangers = self
             .random
             .choose_multiple(strangers.iter().map(|request| request.as_none()), STRANGERS);
         let foreign = shared.translator.some_of(&[requests, &strangers].concat(), &mut self.random);
-        self.ask(&whole, foreign, "foreign words");
-        self.ask(&whole, strangers, "other trades");
+        self.ask(&whole, foreign, Mix::Contrived, "foreign words");
+        self.ask(&whole, strangers, Mix::Contrived, "other trades");
         self.without_each_source()?;
         for (size, count) in SMALL {
             (0..count).try_for_each(|round| self.small(size, round))?;
@@ -130,7 +140,7 @@ impl<'a> Maker<'a> {
                     .filter(|skill| !gone.contains(&skill.name))
                     .cloned()
                     .collect();
-                self.ask(&self.library(&rest, &[])?, absent, "source removed");
+                self.ask(&self.library(&rest, &[])?, absent, Mix::Contrived, "source removed");
             }
         }
         Ok(())
@@ -140,12 +150,14 @@ impl<'a> Maker<'a> {
         // Real libraries are often of one trade; neighbours by name stand in for that.
         let (akin, bare) = (round % 5 == 3, round % 5 == 4);
         let mut skills = self.pick_skills(size, akin);
-        // In every other such library, only every other skill loses its body.
-        skills
-            .iter_mut()
-            .step_by(1 + round % 2)
-            .filter(|_| bare)
-            .for_each(|skill| skill.body.clear());
+        // Or some skills are stubs, a few words long, among full ones.
+        let has_stubs = bare && round % 2 == 1;
+        for skill in skills.iter_mut().step_by(1 + usize::from(has_stubs)).filter(|_| bare) {
+            skill.body.clear();
+            if has_stubs {
+                skill.description.truncate(skill.description.floor_char_boundary(STUB_BYTES));
+            }
+        }
         let index = self.library(&skills, &[])?;
         let (wanted, absent, nones) = self.requests_for(&skills, 5 + size.min(30) / 2);
         let pairs = joined(&wanted, 2, self.shared.encoder, &mut self.random)?;
@@ -155,18 +167,19 @@ impl<'a> Maker<'a> {
         self.ask(
             &index,
             plain,
+            Mix::Sampled,
             &if akin {
                 "small, akin".into()
             } else if bare {
-                "small, no bodies".into()
+                "small, no bodies or some stubs".into()
             } else {
                 format!("library of {size}")
             },
         );
-        self.ask(&index, absent, "small, skill absent");
-        self.ask(&index, foreign, "small, foreign words");
-        self.ask(&index, chatter, "small, small talk");
-        self.ask(&index, pairs, "small, two requests joined");
+        self.ask(&index, absent, Mix::Contrived, "small, skill absent");
+        self.ask(&index, foreign, Mix::Contrived, "small, foreign words");
+        self.ask(&index, chatter, Mix::Contrived, "small, small talk");
+        self.ask(&index, pairs, Mix::Contrived, "small, two requests joined");
         Ok(())
     }
 
@@ -201,9 +214,14 @@ impl<'a> Maker<'a> {
         let (taught, untaught): (Vec<_>, Vec<_>) = wanted
             .into_iter()
             .partition(|request| request.skills().iter().any(|name| taught.contains(&name)));
-        self.ask(&index, [taught, nones].concat(), "taught skills");
-        self.ask(&index, untaught.clone(), "untaught skills, after teaching");
-        self.ask(&self.library(&skills, &[])?, untaught, "untaught skills, before teaching");
+        self.ask(&index, [taught, nones].concat(), Mix::Sampled, "taught skills");
+        self.ask(&index, untaught.clone(), Mix::Contrived, "untaught skills, after teaching");
+        self.ask(
+            &self.library(&skills, &[])?,
+            untaught,
+            Mix::Contrived,
+            "untaught skills, before teaching",
+        );
         Ok(())
     }
 
@@ -256,8 +274,7 @@ impl<'a> Maker<'a> {
         )
     }
 
-    fn ask(&mut self, index: &Arc<Index>, requests: Vec<Request>, situation: &str) {
-        let is_whole = situation == WHOLE;
+    fn ask(&mut self, index: &Arc<Index>, requests: Vec<Request>, mix: Mix, situation: &str) {
         let situation = format!("{}: {situation}", self.set.name);
         let episode = |Request { case, vector, fold }: Request| {
             let mut inquiry = Inquiry::new(&case.query, index, self.shared.rarities);
@@ -271,7 +288,7 @@ impl<'a> Maker<'a> {
                 sheet,
                 fold,
                 situation: situation.clone(),
-                is_whole,
+                mix,
             }
         };
         let made: Vec<Episode> = requests.into_par_iter().map(episode).collect();

@@ -1,12 +1,12 @@
 //! Fits the ranker's stages, each on the scores of the one before.
 
 use super::descent::{Choice, Plan, fit};
-use super::episodes::Episode;
+use super::episodes::{Episode, Mix};
 use crate::router::Decision;
 use crate::router::judge::Judgement;
 use crate::router::network::Scorer;
 use crate::router::ranker::{
-    Ranker, Ranking, Stage, companion_inputs, gate_input, gate_stage, inputs, ordered,
+    Gate, Ranker, Ranking, Stage, companion_inputs, gate_input, gate_stage, inputs, ordered,
 };
 use crate::router::signals::Sheet;
 use crate::router::signals::wording::{PAIR, QUERY_TERM, TERM};
@@ -15,7 +15,7 @@ use crate::router::signals::wording::{PAIR, QUERY_TERM, TERM};
 const SUM: Plan = Plan { epochs: 6, hidden_decay: None, details: [0, 0] };
 const NETWORK: Plan = Plan { epochs: 4, hidden_decay: Some(1.5), ..SUM };
 /// The word stage runs on every match of every candidate, so it has one member.
-const WORDS: [Plan; 1] = [Plan { epochs: 3, hidden_decay: Some(0.3), details: [TERM, PAIR] }];
+const WORDS: [Plan; 1] = [Plan { epochs: 3, hidden_decay: Some(0.5), details: [TERM, PAIR] }];
 /// For libraries without bodies, and with them.
 const MEANING: [&[Plan]; 2] = [&[SUM, NETWORK], &[SUM, NETWORK, NETWORK]];
 const EXAMPLES: [Plan; 2] = [Plan { epochs: 8, hidden_decay: Some(0.1), ..SUM }; 2];
@@ -24,7 +24,7 @@ const GATE: [Plan; 3] =
 const COMPANION: [Plan; 1] = [Plan { epochs: 3, hidden_decay: Some(0.02), ..SUM }];
 
 /// What an episode weighs. In ranking, a made-up situation counts for less than a set's own rows.
-const MADE_UP: f32 = 0.2;
+const MADE_UP: f32 = 0.25;
 /// For the gates: only one set has a library of hundreds of skills, which is the case that matters
 /// most; real traffic has more requests without a skill than the sets do; and where skills
 /// overlap, a "wrong" one is often fine.
@@ -88,7 +88,7 @@ impl Scored<'_> {
                 Choice {
                     inputs: inputs(stage, sheet, scores),
                     right,
-                    weight: if episode.is_whole { 1.0 } else { MADE_UP },
+                    weight: if episode.mix == Mix::Whole { 1.0 } else { MADE_UP },
                 }
             });
         fit(&choices.collect::<Vec<_>>(), plans)
@@ -100,15 +100,18 @@ impl Scored<'_> {
         }
     }
 
-    fn fit_gate(&self, stage: Stage) -> Scorer {
+    fn fit_gate(&self, stage: Stage) -> Gate {
         let episodes =
             self.0.iter().filter(|(episode, _)| episode.is_taught() == (stage == Stage::Examples));
-
-        let verdicts = episodes.filter_map(|(episode, scores)| {
-            let sheet = if stage == Stage::Words { &episode.by_words } else { &episode.sheet };
-            let order = ordered(&scores[..sheet.rows.len()]);
-            let first = order.first().filter(|first| gate_stage(sheet, first.0) == stage)?.0;
-            let right = episode.verdict(sheet, first)?;
+        let verdicts: Vec<_> = episodes
+            .filter_map(|&(episode, ref scores)| {
+                let sheet = if stage == Stage::Words { &episode.by_words } else { &episode.sheet };
+                let order = ordered(&scores[..sheet.rows.len()]);
+                let first = order.first().filter(|first| gate_stage(sheet, first.0) == stage)?.0;
+                Some((episode, sheet, order, episode.verdict(sheet, first)?))
+            })
+            .collect();
+        let weighted = verdicts.iter().map(|&(episode, sheet, ref order, right)| {
             let needs_none = episode.case.expected.as_ref().is_some_and(Vec::is_empty);
             let size =
                 if episode.index.skill_count() > LARGE_LIBRARY.0 { LARGE_LIBRARY.1 } else { 1.0 };
@@ -119,10 +122,17 @@ impl Scored<'_> {
             } else {
                 OTHER_SKILL
             };
-            Some(Choice::binary(gate_input(stage, sheet, &order), right, size * label))
+            Choice::binary(gate_input(stage, sheet, order), right, size * label)
         });
-
-        fit(&verdicts.collect::<Vec<_>>(), &GATE)
+        let mut gate = Gate { odds: fit(&weighted.collect::<Vec<_>>(), &GATE), ..Gate::default() };
+        let natural = verdicts.iter().filter(|(episode, ..)| {
+            episode.mix != Mix::Contrived && episode.case.expected.is_some()
+        });
+        let plain = natural.map(|&(_, sheet, ref order, right)| {
+            Choice::binary(gate.calibration_input(stage, sheet, order), right, 1.0)
+        });
+        gate.calibration = fit(&plain.collect::<Vec<_>>(), &[SUM]);
+        gate
     }
 }
 

@@ -74,6 +74,11 @@ impl Sheet {
         [self.request[0], self.request[4]]
     }
 
+    /// The logarithm of the library's size.
+    pub(crate) fn size(&self) -> f32 {
+        self.request[REQUEST - 1]
+    }
+
     /// What the gate reads of the request: its script, how foreign it is, and the library's size.
     pub(crate) fn setting(&self) -> &[f32] {
         &self.request[3..]
