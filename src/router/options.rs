@@ -28,9 +28,9 @@ impl Strategy {
     /// The confidence at which a skill fires, unless the user sets or learns another.
     pub fn default_threshold(self) -> f32 {
         match self {
-            Self::Hybrid => 0.7,
-            Self::Dense => 0.5,
-            Self::Bm25 => 0.2,
+            Self::Hybrid => 0.6,
+            Self::Dense => 0.4,
+            Self::Bm25 => 0.15,
             Self::Keyword => 0.0,
             Self::Fuzzy => 0.6,
         }

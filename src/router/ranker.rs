@@ -15,7 +15,9 @@ use crate::index::head::log_softmax;
 use crate::index::vectors::best;
 
 /// When words alone are this sure, meaning almost never overturns them, so the encoder is skipped.
-const SETTLED: f32 = 0.88;
+const SETTLED: f32 = 0.85;
+/// A gate is surer on the sets that it was fitted to than it should be on others, by this factor.
+const CAUTION: f32 = 1.15;
 /// Candidates after the first that may be needed as well.
 const MOST_COMPANIONS: usize = 7;
 
@@ -64,7 +66,7 @@ impl Gate {
         let odds = self.odds.score(&gate_input(stage, sheet, order));
         let (bodies, size) = (f32::from(sheet.has_bodies), sheet.size());
         Input {
-            whole: vec![odds / 3.0, bodies, size, bodies * size],
+            whole: vec![odds / 3.0, bodies, size, size * size, bodies * size],
             offset: odds,
             ..Input::default()
         }
@@ -128,10 +130,11 @@ pub(super) fn inputs<'a>(stage: Stage, sheet: &'a Sheet, scores: &[f32]) -> Vec<
             let totals = if sheet.has_bodies { row.standings() } else { row.shares() };
             let naming = &row.naming()[..if sheet.has_bodies { 2 } else { 3 }];
             let signals = [&standing(at), totals, naming, &row.meaning].concat();
-            // A signal's worth changes with the request's language and, in a library of one-liners,
-            // with its length.
+            // A signal's worth changes with how well any words match, with the request's language
+            // and, in a library of one-liners, with its length.
             let [length, foreignness] = sheet.length_and_foreignness();
-            let factors = &[1.0, foreignness, length][..if sheet.has_bodies { 2 } else { 3 }];
+            let factors = &[1.0, 2.0 * sheet.weakness, foreignness, length]
+                [..if sheet.has_bodies { 3 } else { 4 }];
             let whole =
                 factors.iter().flat_map(|factor| signals.iter().map(move |signal| factor * signal));
             Input { whole: whole.collect(), offset: row.stated(), ..Input::default() }
@@ -260,8 +263,9 @@ impl Ranker {
         };
         let stage = gate_stage(sheet, first);
         let gate = &self.gates[stage as usize];
-        let confidence =
-            sigmoid(gate.calibration.score(&gate.calibration_input(stage, sheet, &order)));
+        let confidence = sigmoid(
+            gate.calibration.score(&gate.calibration_input(stage, sheet, &order)) / CAUTION,
+        );
         Ranking { order, confidence, stage }
     }
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::requests::{Request, Translator, joined};
+use super::requests::{Request, Translator, joined, paraphrased};
 use super::{Error, Set};
 use crate::cases::Case;
 use crate::encoder::Encoder;
@@ -42,6 +42,7 @@ pub(super) enum Mix {
     Whole,
     /// A part of its library, with some of the requests for that part and for none.
     Sampled,
+
     /// Requests of one hard sort.
     Contrived,
 }
@@ -163,6 +164,7 @@ impl<'a> Maker<'a> {
         let pairs = joined(&wanted, 2, self.shared.encoder, &mut self.random)?;
         let plain = [wanted, nones].concat();
         let foreign = self.shared.translator.some_of(&plain, &mut self.random);
+        let reworded = paraphrased(&plain, self.shared.rarities, &mut self.random);
         let chatter = self.random.choose_multiple(self.shared.small_talk.iter().cloned(), 1);
         self.ask(
             &index,
@@ -178,6 +180,7 @@ impl<'a> Maker<'a> {
         );
         self.ask(&index, absent, Mix::Contrived, "small, skill absent");
         self.ask(&index, foreign, Mix::Contrived, "small, foreign words");
+        self.ask(&index, reworded, Mix::Contrived, "small, reworded");
         self.ask(&index, chatter, Mix::Contrived, "small, small talk");
         self.ask(&index, pairs, Mix::Contrived, "small, two requests joined");
         Ok(())

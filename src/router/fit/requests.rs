@@ -8,12 +8,14 @@ use crate::encoder::{Encoder, Role};
 use crate::index::meaning::REQUEST_WINDOW;
 use crate::index::vectors::unit;
 use crate::router::focus::views;
-use crate::words::{is_unspaced, words};
+use crate::router::signals::rarity::RarityTable;
+use crate::words::{Word, is_unspaced, words};
 
 /// Rows of one request in English and then in other languages.
 const TRANSLATIONS: &str = include_str!("../../../models/translations.json");
 /// One request in this many is also asked in a foreign language.
 const FOREIGN_EVERY: usize = 5;
+const PARAPHRASED_EVERY: usize = 3;
 /// One word in this many survives translation, as names and technical terms do.
 const LOANWORD_EVERY: usize = 8;
 const JOINTS: [&str; 8] =
@@ -87,6 +89,34 @@ pub(super) fn joined(
     };
     let all: Vec<_> = pairs.map(join).collect();
     embed(encoder, random.choose_multiple(all, most).into_iter())
+}
+
+/// Some of `requests` as a user might put them who has not read the skill: the meaning is the same,
+/// but most telling words are swapped for unknown ones, or for another request's.
+pub(super) fn paraphrased(
+    requests: &[Request],
+    rarities: &RarityTable,
+    random: &mut Rng,
+) -> Vec<Request> {
+    let is_telling = |word: &Word| rarities.get(word.term).is_none_or(|rarity| !rarity.is_filler());
+    let paraphrase = |request: &Request| {
+        let other = random.choice(requests).filter(|_| random.usize(..PARAPHRASED_EVERY) == 0)?;
+        let stray: Vec<Word> = words(&other.case.query).into_iter().filter(is_telling).collect();
+        let reword = |word: Word<'_>| match random.usize(..4) {
+            _ if !is_telling(&word) => Some(word.text.to_owned()),
+            0 => Some(word.text.to_owned()),
+            1 => random.choice(&stray).map(|word| word.text.to_owned()),
+            _ => Some(format!("x{:x}", word.term as u16)),
+        };
+        let query =
+            words(&request.case.query).into_iter().filter_map(reword).collect::<Vec<_>>().join(" ");
+        Some(Request { case: Case { query, ..request.case.clone() }, ..request.clone() })
+    };
+    requests
+        .iter()
+        .filter(|request| request.case.expected.is_some())
+        .filter_map(paraphrase)
+        .collect()
 }
 
 /// Stands in for translation: it swaps a request's words for ones that no library has, and moves

@@ -25,6 +25,7 @@ const COMPANION: [Plan; 1] = [Plan { epochs: 3, hidden_decay: Some(0.02), ..SUM 
 
 /// What an episode weighs. In ranking, a made-up situation counts for less than a set's own rows.
 const MADE_UP: f32 = 0.25;
+
 /// For the gates: only one set has a library of hundreds of skills, which is the case that matters
 /// most; real traffic has more requests without a skill than the sets do; and where skills
 /// overlap, a "wrong" one is often fine.
@@ -47,6 +48,10 @@ impl Episode {
     fn verdict(&self, sheet: &Sheet, row: usize) -> Option<bool> {
         let ruled_out = self.case.not.iter().any(|name| name == self.name(sheet, row));
         (self.case.expected.is_some() || ruled_out).then(|| self.is_right(sheet, row))
+    }
+
+    fn needs_none(&self) -> bool {
+        self.case.expected.as_ref().is_some_and(Vec::is_empty)
     }
 
     fn is_taught(&self) -> bool {
@@ -112,12 +117,11 @@ impl Scored<'_> {
             })
             .collect();
         let weighted = verdicts.iter().map(|&(episode, sheet, ref order, right)| {
-            let needs_none = episode.case.expected.as_ref().is_some_and(Vec::is_empty);
             let size =
                 if episode.index.skill_count() > LARGE_LIBRARY.0 { LARGE_LIBRARY.1 } else { 1.0 };
             let label = if right {
                 1.0
-            } else if needs_none {
+            } else if episode.needs_none() {
                 NO_SKILL
             } else {
                 OTHER_SKILL
@@ -128,8 +132,11 @@ impl Scored<'_> {
         let natural = verdicts.iter().filter(|(episode, ..)| {
             episode.mix != Mix::Contrived && episode.case.expected.is_some()
         });
-        let plain = natural.map(|&(_, sheet, ref order, right)| {
-            Choice::binary(gate.calibration_input(stage, sheet, order), right, 1.0)
+        let plain = natural.map(|&(episode, sheet, ref order, right)| {
+            // The smaller a library, the more of its user's requests are for something else.
+            let strays = 1.0 + 5.0 / episode.index.skill_count() as f32;
+            let weight = if episode.needs_none() { strays } else { 1.0 };
+            Choice::binary(gate.calibration_input(stage, sheet, order), right, weight)
         });
         gate.calibration = fit(&plain.collect::<Vec<_>>(), &[SUM]);
         gate

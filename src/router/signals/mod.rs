@@ -28,6 +28,8 @@ pub(crate) struct Sheet {
     pub scale: f32,
     /// Those that words found come first.
     pub rows: Vec<Row>,
+    /// From 0 to 1: how little even the best skill has of the request's words.
+    pub weakness: f32,
     pub has_meaning: bool,
     /// Whether the library's skills have bodies, on the whole.
     pub has_bodies: bool,

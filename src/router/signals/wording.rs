@@ -29,6 +29,8 @@ const HAS_BODY: usize = WORDS - 1;
 
 /// A body of fewer words says no more than a description.
 const SHORTEST_BODY: u32 = 20;
+/// The best of some stray matches is no match, so totals are set against at least this share.
+const WEAK_MATCH: f32 = 0.06;
 /// Keeps the shares of a very short request from swinging.
 const MASS_PRIOR: f32 = 3.0;
 
@@ -134,6 +136,8 @@ impl<'a> Wording<'a> {
             .zip(totals)
             .map(|((skill, matches), totals)| wording.row(*skill, matches, totals, &sheet));
         sheet.rows = rows.collect();
+        sheet.weakness =
+            (-wording.best[BM25] / (2.5 * WEAK_MATCH * (wording.query.mass + MASS_PRIOR))).exp();
         (wording, sheet)
     }
 
@@ -307,7 +311,7 @@ impl<'a> Wording<'a> {
         let against_best = totals
             .iter()
             .zip(self.best)
-            .map(|(total, best)| (total / (best + 0.02 * mass)).min(1.5));
+            .map(|(total, best)| (total / (best + WEAK_MATCH * mass)).min(1.5));
         let others: [f32; WORDS - 2 * TOTALS] = [
             in_name / extent.name.max(1) as f32,
             f32::from(in_name >= extent.name.max(1) as f32),
