@@ -87,7 +87,11 @@ pub fn words(text: &str) -> Vec<Word<'_>> {
 }
 
 fn term(word: &str) -> u64 {
-    let folded = word.nfkc().collect::<String>().to_lowercase();
+    // The stemmer leaves the plural of an abbreviation without vowels, such as "PDFs", as it is.
+    let singular = word
+        .strip_suffix('s')
+        .filter(|stem| stem.len() > 1 && stem.bytes().all(|byte| byte.is_ascii_uppercase()));
+    let folded = singular.unwrap_or(word).nfkc().collect::<String>().to_lowercase();
     xxh3_64(Stemmer::create(Algorithm::English).stem(&folded).as_bytes())
 }
 
@@ -132,6 +136,12 @@ mod tests {
         assert_eq!(terms("ﾃﾞﾌﾟﾛｲ"), terms("デプロイ"));
         assert_eq!(terms("テ\u{3099}ータ"), terms("データ"));
         assert_eq!(terms("CAFE\u{301} Ｇｏ"), terms("café go"));
+    }
+
+    #[test]
+    fn an_abbreviation_matches_its_plural() {
+        assert_eq!(terms("PDFs PRs URLs"), terms("pdf PR url"));
+        assert_ne!(terms("As https"), terms("A http"));
     }
 
     proptest! {

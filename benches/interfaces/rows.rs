@@ -30,6 +30,7 @@ pub enum Job {
     Eval,
     Classify,
     Library,
+    ExactSearch,
     Mcp,
     Http,
     #[value(name = "http-64")]
@@ -102,6 +103,7 @@ impl Job {
                     .output()?;
                 serde_json::from_slice(&output.stdout)?
             }
+            Self::ExactSearch => exact_search(fixture, time)?,
             Self::Mcp => {
                 let mut mcp = Mcp::start(fixture.command(&["mcp"]));
                 let figures = warm(time, &requests, |request| Ok(mcp.find(request).is_object()))?;
@@ -139,14 +141,33 @@ fn warm(
     })
 }
 
-/// Prints the figures of `Router::route`.
-pub fn call_library(args: &Args, folder: &Path, kind: &str) -> Result<()> {
+fn open(folder: &Path) -> Result<Router> {
     let options = Options {
         index: Some(folder.join("index")),
         ..Options::with_skills(folder.join("skills"))
     };
-    let router =
-        Router::open(&Options { model: std::env::var("SKILLROUTE_MODEL").ok(), ..options })?;
+    Ok(Router::open(&Options { model: std::env::var("SKILLROUTE_MODEL").ok(), ..options })?)
+}
+
+/// Times the library call without the graph, and notes how often the graph decides alike.
+fn exact_search(fixture: &Fixture, time: Duration) -> Result<Figures> {
+    let router = open(&fixture.folder)?;
+    let exact = router.with_exact_search();
+    let requests: Vec<&str> = fixture.labelled.iter().map(String::as_str).collect();
+    let mut alike = 0;
+    for (fast, slow) in router.route_batch(&requests).into_iter().zip(exact.route_batch(&requests))
+    {
+        alike += usize::from(fast?.skill == slow?.skill);
+    }
+    let figures = warm(time, &fixture.requests(KINDS[0]), |request| {
+        Ok(exact.route(request).map(|_| true)?)
+    })?;
+    Ok(Figures { note: format!("{alike} of {} decisions alike", requests.len()), ..figures })
+}
+
+/// Prints the figures of `Router::route`.
+pub fn call_library(args: &Args, folder: &Path, kind: &str) -> Result<()> {
+    let router = open(folder)?;
     let (time, requests) =
         (Duration::from_secs_f64(args.seconds), Fixture::open(args, folder)?.requests(kind));
     let figures = warm(time, &requests, |request| Ok(router.route(request).map(|_| true)?))?;

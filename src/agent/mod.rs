@@ -5,7 +5,6 @@
 //! allow. An [`LlmSelector`] lets the model make the decision.
 
 mod active;
-pub(crate) mod arguments;
 mod command;
 mod files;
 mod history;

@@ -10,8 +10,9 @@ use super::active::ActiveSkills;
 use super::command::Shell;
 use super::history::History;
 use super::tools::{self, Toolbox};
-use super::{Action, Approval, End, Outcome, Rule, Status, ToolUse, arguments};
+use super::{Action, Approval, End, Outcome, Rule, Status, ToolUse};
 use crate::llm::{self, Client, Message, Prompt, Reply, Stop, ToolCall, ToolResult};
+use crate::skill::arguments;
 use crate::{Decision, Reason, Router};
 
 /// The system prompt before any skill.

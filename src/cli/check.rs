@@ -27,7 +27,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<ExitCode> {
             !settings.options.is_frozen(),
             "`check` reads skill files, not an index; give it their folder"
         );
-        let report = Report::of(&settings.sources()?.scan(), args.strict);
+        let report = Report::of(&settings.options.allowed_sources()?.scan(), args.strict);
         settings.explain_absences(report.checked == 0)?;
         report
     } else {

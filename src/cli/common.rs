@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use skillroute::library::{Sources, trust, user_library};
+use skillroute::index::{EXAMPLES_FILE, THRESHOLD_FILE};
+use skillroute::library::{trust, user_library};
 use skillroute::skill::{Problem, Severity};
 use skillroute::{Options, Router, Strategy};
 
@@ -182,17 +183,18 @@ impl Settings {
 
     /// Mentions on stderr what the user should know of a router that was just opened.
     pub fn tell_about(&self, router: &Router) -> anyhow::Result<()> {
-        mention(&router.problems()).inspect(|mention| output::note(mention));
+        // `list` knows only of skills, so a fault in what was learned is told in full here.
+        let is_learned = |problem: &Problem| {
+            [EXAMPLES_FILE, THRESHOLD_FILE].iter().any(|name| problem.path.ends_with(name))
+        };
+        let (learned, skills): (Vec<_>, Vec<_>) =
+            router.problems().into_iter().partition(is_learned);
+        learned.iter().for_each(output::note);
+        mention(&skills).into_iter().for_each(output::note);
         if let Some(cause) = &router.last_refresh().unsaved {
             output::note(format_args!("{cause}; until then it is made anew each time"));
         }
         self.explain_absences(router.skills().len() == 0)
-    }
-
-    /// The folders that the audience may see.
-    pub fn sources(&self) -> anyhow::Result<Sources> {
-        let sources = self.options.sources()?;
-        Ok(if self.options.include_untrusted { sources } else { sources.trusted() })
     }
 
     /// The frozen index, if one is named, opened without a model.

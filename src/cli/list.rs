@@ -39,7 +39,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<ExitCode> {
     if let Some(router) = settings.frozen_router()? {
         print(format, &router.skills().collect::<Vec<_>>(), &router.problems(), &settings)?;
     } else {
-        let library = settings.sources()?.scan().load();
+        let library = settings.options.allowed_sources()?.scan().load();
         let entries = library.skills.iter().map(|skill| Entry {
             name: &skill.name,
             description: &skill.description,

@@ -42,7 +42,7 @@ fn find(name: &str, settings: &Settings) -> anyhow::Result<Skill> {
     if let Some(router) = settings.frozen_router()? {
         return Ok(router.load(name)?);
     }
-    let mut library = settings.sources()?.scan().load();
+    let mut library = settings.options.allowed_sources()?.scan().load();
     if let Some(at) = library.skills.iter().position(|skill| skill.name == name) {
         let skill = library.skills.swap_remove(at);
         for problem in library.problems.iter().filter(|problem| problem.path == skill.path) {

@@ -126,6 +126,13 @@ impl Judgement {
     }
 }
 
+/// A request, the skills that it calls by name, and the texts to rank for it.
+struct Reading<'a> {
+    request: &'a str,
+    called: Vec<usize>,
+    views: Vec<Cow<'a, str>>,
+}
+
 /// One strategy on one index.
 pub(super) struct Judge<'a> {
     pub index: &'a Index,
@@ -148,41 +155,41 @@ fn each<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Send + Sync) ->
 
 impl Judge<'_> {
     pub fn requests(&self, requests: &[&str]) -> Result<Vec<Judgement>, encoder::Error> {
-        let plan = |request: &&'_ str| {
-            let called = explicit::called(request, self.index);
-            let skip = !called.is_empty() || !request.contains(char::is_alphanumeric);
-            (called, skip)
+        let readings: Vec<Reading> = requests.iter().map(|request| self.read(request)).collect();
+        let views = readings.iter().flat_map(|reading| &reading.views);
+        let mut judged = self.texts(views.map(Cow::as_ref).collect())?.into_iter();
+        let conclude = |reading: &Reading| {
+            let views = judged.by_ref().take(reading.views.len());
+            let mut judgement =
+                views.reduce(|kept, next| self.surer(kept, next)).unwrap_or_default();
+            if !reading.called.is_empty() {
+                judgement.impose(&reading.called, true, Basis::Explicit);
+            } else if self.strategy == Strategy::Hybrid {
+                judgement.obey_labels(reading.request, self.index);
+            }
+            judgement
         };
-        let plans: Vec<_> = requests.iter().map(plan).collect();
-        let views: Vec<Vec<Cow<str>>> = (requests.iter().zip(&plans))
-            .map(|(&request, &(_, skip))| match self.strategy {
-                _ if skip => Vec::new(),
-                Strategy::Keyword => vec![request.into()],
-                _ => focus::views(request),
-            })
-            .collect();
-        let mut judged = self.texts(views.iter().flatten().map(Cow::as_ref).collect())?.into_iter();
-        let conclude =
-            |((request, (called, _)), views): ((&&str, (Vec<usize>, bool)), &Vec<Cow<str>>)| {
-                let surer = |kept: Judgement, next: Judgement| {
-                    if next.confidence() > kept.confidence() + OTHER_VIEW_MARGIN
-                        && kept.confidence() < self.strategy.default_threshold() + OTHER_VIEW_MARGIN
-                    {
-                        next
-                    } else {
-                        kept
-                    }
-                };
-                let mut judgement =
-                    judged.by_ref().take(views.len()).reduce(surer).unwrap_or_default();
-                if !called.is_empty() {
-                    judgement.impose(&called, true, Basis::Explicit);
-                } else if self.strategy == Strategy::Hybrid {
-                    judgement.obey_labels(request, self.index);
-                }
-                judgement
-            };
-        Ok(requests.iter().zip(plans).zip(&views).map(conclude).collect())
+        Ok(readings.iter().map(conclude).collect())
+    }
+
+    fn read<'a>(&self, request: &'a str) -> Reading<'a> {
+        let called = explicit::called(request, self.index);
+        let views = match self.strategy {
+            _ if !called.is_empty() || !request.contains(char::is_alphanumeric) => Vec::new(),
+            Strategy::Keyword => vec![request.into()],
+            _ => focus::views(request),
+        };
+        Reading { request, called, views }
+    }
+
+    /// The earlier view of a long request, unless it is in doubt and the next is clearly surer.
+    fn surer(&self, kept: Judgement, next: Judgement) -> Judgement {
+        let in_doubt = kept.confidence() < self.strategy.default_threshold() + OTHER_VIEW_MARGIN;
+        if in_doubt && next.confidence() > kept.confidence() + OTHER_VIEW_MARGIN {
+            next
+        } else {
+            kept
+        }
     }
 
     fn embed(&self, texts: &[&str]) -> Result<Vec<f32>, encoder::Error> {

@@ -149,6 +149,9 @@ impl Lessons {
             changed.insert(*key, case.clone());
         }
         counts.total = all.len();
+        if changed.is_empty() {
+            return Ok(counts);
+        }
 
         // The user's own lines stay as they are, with any fields that only they use.
         let text =

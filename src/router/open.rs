@@ -17,8 +17,8 @@ pub(super) struct Snapshot {
 }
 
 impl Options {
-    /// The folders that the router may use.
-    pub(super) fn allowed_sources(&self) -> Result<Sources, Error> {
+    /// The folders that a router may use: without an untrusted project's, unless those are included.
+    pub fn allowed_sources(&self) -> Result<Sources, Error> {
         let sources = self.sources()?;
         Ok(if self.include_untrusted { sources } else { sources.trusted() })
     }

@@ -14,7 +14,7 @@ pub use live::Reload;
 pub use service::{DEFAULT_QUEUE, Service};
 
 use crate::Skill;
-use crate::agent::arguments;
+use crate::skill::arguments;
 
 /// The body with its placeholders filled in, as a host would. `naming` is a request that named the skill.
 fn filled_body(

@@ -1,5 +1,6 @@
 //! One SKILL.md: its front matter, body and resources.
 
+pub(crate) mod arguments;
 mod codex;
 mod document;
 mod fields;

@@ -93,3 +93,6 @@ impl<'a> Inquiry<'a> {
 pub(crate) fn distance_between(index: &Index, first: usize, second: usize) -> f32 {
     meaning::distance(index, index.vectors().cosine(first, second))
 }
+
+#[cfg(test)]
+mod tests;

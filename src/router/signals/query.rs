@@ -1,5 +1,7 @@
 //! A request's terms, weighed and made ready for searching.
 
+use std::cell::RefCell;
+
 use rustc_hash::FxHashMap;
 
 use super::rarity::{Rarity, RarityTable};
@@ -208,14 +210,29 @@ impl<'a> Query<'a> {
 
     /// The best skills by BM25F, with their scores.
     pub fn search(&self, index: &Index, most: usize) -> Vec<(usize, f32)> {
-        let mut scores = vec![0.0f32; index.skill_count()];
-        for term in &self.terms {
-            for posting in index.postings(&term.library) {
-                if let Some(score) = scores.get_mut(posting.skill as usize) {
-                    *score += term.weight * posting.weight;
+        // Zero between searches. Only the skills that a search touches are read and cleared.
+        thread_local!(static SCORES: RefCell<Vec<f32>> = RefCell::default());
+        SCORES.with_borrow_mut(|scores| {
+            if scores.len() < index.skill_count() {
+                *scores = vec![0.0; index.skill_count()];
+            }
+            let scores = &mut scores[..index.skill_count()];
+            let postings = |term: &QueryTerm| index.postings(&term.library);
+            let (mut touched, mut count) =
+                (vec![0; self.terms.iter().map(|term| postings(term).len()).sum()], 0);
+            for term in &self.terms {
+                for posting in postings(term) {
+                    if let Some(score) = scores.get_mut(posting.skill as usize) {
+                        touched[count] = posting.skill;
+                        count += usize::from(*score == 0.0);
+                        *score += term.weight * posting.weight;
+                    }
                 }
             }
-        }
-        best(scores.into_iter().enumerate().filter(|&(_, score)| score > 0.0), most)
+            let scored = touched[..count]
+                .iter()
+                .map(|&skill| (skill as usize, std::mem::take(&mut scores[skill as usize])));
+            best(scored.filter(|&(_, score)| score > 0.0), most)
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::Skill;
+use super::Skill;
 
 /// Stands for arguments that are only in the user's message, so that nothing is sent twice.
 const SEE_REQUEST: &str = "[see the user's request]";
