@@ -46,6 +46,12 @@ fn class(c: char) -> Class {
     }
 }
 
+/// Whether `text` is written in a script without spaces, whatever terms it borrows from others.
+pub(crate) fn is_written_unspaced(text: &str) -> bool {
+    !text.is_ascii()
+        && text.chars().filter(|&c| class(c) == Class::Unspaced).count() * 4 > text.chars().count()
+}
+
 /// Whether `word` is in a script that puts no spaces between words.
 pub(crate) fn is_unspaced(word: &str) -> bool {
     word.starts_with(|c| class(c) == Class::Unspaced)

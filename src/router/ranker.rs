@@ -26,6 +26,8 @@ const MOST_COMPANIONS: usize = 7;
 const TRIGGER_BONUS: [f32; 2] = [1.0, 0.8];
 const EXCLUSION_PENALTY: f32 = 2.5;
 const WARNING_PENALTY: f32 = 5.0;
+/// Likewise by rule: sets are labelled one repository at a time, so never across languages.
+const ACROSS_SCRIPTS_BONUS: f32 = 1.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -137,7 +139,11 @@ pub(super) fn inputs<'a>(stage: Stage, sheet: &'a Sheet, scores: &[f32]) -> Vec<
                 [..if sheet.has_bodies { 3 } else { 4 }];
             let whole =
                 factors.iter().flat_map(|factor| signals.iter().map(move |signal| factor * signal));
-            Input { whole: whole.collect(), offset: row.stated(), ..Input::default() }
+            Input {
+                whole: whole.collect(),
+                offset: row.stated() + ACROSS_SCRIPTS_BONUS * row.lead_across_scripts,
+                ..Input::default()
+            }
         }
         Stage::Examples => Input {
             whole: row.taught.map_or(Vec::new(), |taught| {
@@ -183,7 +189,8 @@ pub(super) fn gate_input<'a>(stage: Stage, sheet: &'a Sheet, order: &[(usize, f3
         whole,
         details,
         scale: sheet.scale / 3.0,
-        offset: row.stated() - WARNING_PENALTY * row.warning,
+        offset: row.stated() + ACROSS_SCRIPTS_BONUS / 3.0 * row.lead_across_scripts
+            - WARNING_PENALTY * row.warning,
     }
 }
 

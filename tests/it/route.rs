@@ -39,6 +39,8 @@ fn the_starter_library_routes_both_languages() {
         ("draft the release notes", json!("release-note")),
         ("npm のテスト直して", json!("fix-tests")),
         ("how tall is Mount Fuji?", Value::Null),
+        // The skill is described in Japanese, and one in English has more of these words.
+        ("add an index so this SQL runs faster", json!("sql-tuning")),
     ];
     for (request, skill) in expected {
         let decision = sandbox.json(&["route", request, "--skills", STARTER]);

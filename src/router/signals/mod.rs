@@ -13,6 +13,7 @@ use rarity::RarityTable;
 use wording::{QUERY_TERM, REQUEST, WORDS, Wording};
 
 use crate::index::{Index, Search};
+use crate::words::is_written_unspaced;
 
 /// The candidates that word search gives.
 const BY_WORDS: usize = 20;
@@ -53,6 +54,9 @@ pub(crate) struct Row {
     pub meaning: [f32; MEANING],
     /// Whether the skill is near in meaning at all, whatever its rivals do.
     pub aptness: [f32; APTNESS],
+    /// For a skill in another script than the request: how much nearer in meaning it is than every
+    /// candidate in the request's own script, in standard deviations.
+    pub lead_across_scripts: f32,
     pub in_examples: f32,
     pub taught: Option<[f32; TAUGHT]>,
     /// From 0 to 1: how like the request is to an example on which the skill must not fire.
@@ -83,8 +87,22 @@ impl<'a> Inquiry<'a> {
             self.wording.add(skill, &mut self.sheet);
         }
         meaning.describe(&mut self.sheet);
+        self.compare_scripts();
         if let Some(lessons) = lessons {
             meaning.describe_examples(&lessons, &mut self.sheet);
+        }
+    }
+
+    /// In a library of two scripts, only some skills have the chance to share the request's words.
+    fn compare_scripts(&mut self) {
+        let unspaced = is_written_unspaced(self.request);
+        let is_alike =
+            |row: &&mut Row| is_written_unspaced(self.index.description(row.skill)) == unspaced;
+        let (alike, others): (Vec<_>, Vec<_>) = self.sheet.rows.iter_mut().partition(is_alike);
+        if let Some(nearest) = alike.iter().map(|row| meaning::z_score(row)).reduce(f32::max) {
+            others.into_iter().for_each(|row| {
+                row.lead_across_scripts = (meaning::z_score(row) - nearest).clamp(0.0, 3.0)
+            });
         }
     }
 }
