@@ -9,7 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 libraries=(skills)
 if [ -x ../shared/data/unpack ]; then
-  ../shared/data/unpack library "$scratch/library" >/dev/null
+  ../shared/data/unpack ../shared/data/library "$scratch/library" >/dev/null
   libraries+=("$scratch/library/skills")
 fi
 python .ci/checks/compare_skills_ref.py "$SKILLROUTE" "${libraries[@]}"
