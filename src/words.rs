@@ -92,12 +92,17 @@ pub fn words(text: &str) -> Vec<Word<'_>> {
     found
 }
 
+/// `text` without its differences of case and width.
+pub(crate) fn fold(text: &str) -> String {
+    text.nfkc().collect::<String>().to_lowercase()
+}
+
 fn term(word: &str) -> u64 {
     // The stemmer leaves the plural of an abbreviation without vowels, such as "PDFs", as it is.
     let singular = word
         .strip_suffix('s')
         .filter(|stem| stem.len() > 1 && stem.bytes().all(|byte| byte.is_ascii_uppercase()));
-    let folded = singular.unwrap_or(word).nfkc().collect::<String>().to_lowercase();
+    let folded = fold(singular.unwrap_or(word));
     xxh3_64(Stemmer::create(Algorithm::English).stem(&folded).as_bytes())
 }
 

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use bytemuck::{Pod, Zeroable};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::cases::{self, Case};
 use crate::skill::{Problem, Severity, Skill};
+use crate::words::fold;
 
 /// The file of labelled requests in a library's folder: JSON Lines, as `eval` reads them.
 pub const EXAMPLES_FILE: &str = "skillroute-examples.jsonl";
@@ -54,7 +54,7 @@ impl Example {
 
 /// Equal for requests that differ only in case, width or spacing.
 pub(crate) fn request_key(request: &str) -> u64 {
-    let folded = request.nfkc().collect::<String>().to_lowercase();
+    let folded = fold(request);
     xxh3_64(folded.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes())
 }
 

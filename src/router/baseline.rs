@@ -2,13 +2,13 @@
 
 use rapidfuzz::fuzz::Args;
 use rapidfuzz::fuzz::RatioBatchComparator;
-use unicode_normalization::UnicodeNormalization;
 
 use super::signals::meaning::relatedness;
 use super::signals::query::Query;
 use super::signals::rarity::RarityTable;
 use crate::index::vectors::{Probe, best};
 use crate::index::{Index, Search};
+use crate::words::fold;
 
 const TRIGGER_POINTS: f32 = 10.0;
 const NAME_POINTS: f32 = 5.0;
@@ -17,10 +17,6 @@ const FUZZY_CHARS: usize = 400;
 
 /// Skills with their confidences, best first.
 pub(super) type Scored = Vec<(usize, f32)>;
-
-fn fold(text: &str) -> String {
-    text.nfkc().collect::<String>().to_lowercase()
-}
 
 fn score_all(index: &Index, most: usize, score: impl Fn(usize) -> f32) -> Scored {
     let skills = (0..index.skill_count()).filter(|&skill| !index.is_explicit_only(skill));
